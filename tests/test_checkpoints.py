@@ -43,7 +43,7 @@ def save(folder, **files):
 
 def lint(project, *lines):
     (project / "main.py").write_text(IMPORTS + "\n".join(lines) + "\n")
-    verdicts = linter.lint_program(Project.at(project), project / "main.py", [])
+    verdicts = linter.lint_program(Project.at(project), project / "main.py", []).verdicts
     return one_per_bug(linter.assess(verdicts)[0])
 
 

@@ -16,8 +16,8 @@ def test_it_prints_what_changed_and_lints_each_side_once(tmp_path):
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@a.test", "-c", "commit.gpgsign=false"]
     for words in (["init"], ["add", "."], ["commit", "-m", "start"]):
         subprocess.run([*git, *words], cwd=project, check=True, capture_output=True)
-    with (project / "torchlint_assert" / "linter.py").open("a") as linter:
-        linter.write("\nRULES = [rule for rule in RULES if rule.code != 'TLA101']\n")
+    with (project / "torchlint_assert" / "judging.py").open("a") as module:
+        module.write("\nRULES = [rule for rule in RULES if rule.code != 'TLA101']\n")
     script.parent.mkdir(parents=True)
     script.write_text(BUG)
 

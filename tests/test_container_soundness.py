@@ -75,7 +75,7 @@ def test_the_real_width_is_never_an_error(container, tmp_path):
         if (width := real_width(source)) is None:
             continue
         program.write_text(f"{source}nn.Linear({width}, 1)(x)\nnn.Linear(99, 1)(x)\n")
-        findings = linter.assess(linter.lint_program(Project.at(tmp_path), program, []))[0]
+        findings = linter.assess(linter.lint_program(Project.at(tmp_path), program, []).verdicts)[0]
         rows = {f.location.row for f in findings if f.severity is Severity.ERROR}
         assert rows <= {source.count("\n") + 2}, f"{change}\n{read}"
         ran += 1

@@ -78,5 +78,5 @@ def test_a_finding_means_that_torch_raises(shared, raises, tmp_path):
     else:
         exec(program, {})
     (tmp_path / "main.py").write_text(program)
-    verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", [])
+    verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", []).verdicts
     assert [f.code for f in linter.assess(verdicts)[0]].count("TLA505") == raises

@@ -52,7 +52,7 @@ def write(folder, program):
 
 
 def errors(path):
-    findings, _ = linter.assess(linter.lint_program(Project.at(path.parent), path, []))
+    findings, _ = linter.assess(linter.lint_program(Project.at(path.parent), path, []).verdicts)
     return [finding.message for finding in findings if finding.severity is Severity.ERROR]
 
 

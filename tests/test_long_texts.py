@@ -64,7 +64,9 @@ def lint(folder, program, options="{}"):
     for name, content in FILES.items():
         (folder / name).write_text(content + "\n")
     (folder / "main.py").write_text(f"OPTIONS = {options}{SET_UP}{program}\n")
-    return linter.assess(linter.lint_program(Project.at(folder), folder / "main.py", []))[0]
+    return linter.assess(linter.lint_program(Project.at(folder), folder / "main.py", []).verdicts)[
+        0
+    ]
 
 
 @pytest.mark.parametrize(("program", "file", "row"), PROGRAMS)

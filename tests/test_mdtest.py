@@ -91,7 +91,7 @@ def test_linter_says_what_the_comments_say(case, tmp_path):
     verdicts = []
     for name in case.files:
         runs = [Run(tmp_path / name, tuple(c[1:])) for c in case.command_lines if c[0] == name]
-        verdicts += linter.lint_program(project, tmp_path / name, runs, explain_all=True)
+        verdicts += linter.lint_program(project, tmp_path / name, runs, explain_all=True).verdicts
     findings = one_per_bug(linter.assess(verdicts)[0])
     found = {
         (f.location.path.name, f.location.row, f.severity.value, f.code): f.message

@@ -24,7 +24,7 @@ def examples(code):
 
 def codes_in(source, folder):
     (folder / "example.py").write_text(source)
-    verdicts = linter.lint_program(Project.at(folder), folder / "example.py", [])
+    verdicts = linter.lint_program(Project.at(folder), folder / "example.py", []).verdicts
     return [finding.code for finding in linter.assess(verdicts)[0]]
 
 

@@ -4,12 +4,12 @@ import random
 
 import pytest
 
+import torchlint_assert.linter  # noqa: F401 (loads the library models)
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.values import NONE, integer
 from torchlint_assert.engine.command_line import Options
 from torchlint_assert.engine.entry_points import analyse
 from torchlint_assert.engine.model_table import models
-from torchlint_assert.linter import RULES  # noqa: F401 (loads the library models)
 from torchlint_assert.project.project import Project
 
 torch = pytest.importorskip("torch")

@@ -90,7 +90,7 @@ def test_what_is_said_of_a_vocabulary_holds_for_real_words(build, tmp_path, monk
         code = program(start, build, ending)
         path = tmp_path / f"main{number}.py"
         path.write_text(code + "".join(f"torch.nn.Embedding({size}, 2)(ids)\n" for size in SIZES))
-        verdicts = linter.lint_program(Project.at(tmp_path), path, [], explain_all=True)
+        verdicts = linter.lint_program(Project.at(tmp_path), path, [], explain_all=True).verdicts
         said = {
             verdict.location.row - code.count("\n") - 1: verdict.outcome
             for verdict in linter.merge(verdicts)

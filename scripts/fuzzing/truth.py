@@ -109,7 +109,7 @@ def verdicts(code: str) -> list[linter.Verdict]:
     with tempfile.TemporaryDirectory() as name:
         path = Path(name, FILE).resolve()
         path.write_text(code, encoding="utf-8")
-        said = linter.lint_program(Project.at(path.parent), path, [], explain_all=True)
+        said = linter.lint_program(Project.at(path.parent), path, [], explain_all=True).verdicts
     return linter.merge(said)
 
 

@@ -39,5 +39,5 @@ def test_damaged_files_give_no_crash(seed, tmp_path):
         path.write_text(damaged(path, draw))
     for name, code in IDIOMS.items():
         (tmp_path / "main.py").write_text(HEADER + code)
-        verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", [])
+        verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", []).verdicts
         assert linter.assess(verdicts)[0] == [], name

@@ -18,7 +18,7 @@ def test_a_value_picked_from_each_row(clause, pick, other, tmp_path):
     use = f"torch.nn.Embedding(7, 2)(torch.tensor([{pick} for row in rows]))"
     (tmp_path / "main.py").write_text(f"import torch\n{ROWS.format(clause)}\n{use}\n")
 
-    verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", [])
+    verdicts = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", []).verdicts
 
     (finding,) = linter.assess(verdicts)[0]
     cited = [fact for fact in finding.evidence if fact.message == "this row gives 9"]

@@ -97,6 +97,6 @@ for path in glob.glob("*.nii"):
     torch.nn.functional.cross_entropy(torch.randn(1, 4, 4, 5, 6), labels[None])
 """
     )
-    (finding,) = linter.assess(linter.lint_program(Project.at(tmp_path), script, []))[0]
+    (finding,) = linter.assess(linter.lint_program(Project.at(tmp_path), script, []).verdicts)[0]
     assert finding.message == "labels reach 4, but the model has 4 outputs"
     assert finding.evidence[0].location.path.name == "1.nii"

@@ -20,7 +20,7 @@ def write(folder, files):
 
 def said(folder):
     """Of the labels in `main.py`: the findings, or else `fine`, `undecided` or `nothing`."""
-    verdicts = linter.lint_program(Project.at(folder), folder / "main.py", [])
+    verdicts = linter.lint_program(Project.at(folder), folder / "main.py", []).verdicts
     if findings := linter.assess(verdicts)[0]:
         return "; ".join(f"{one.message} ({one.help})" for one in findings)
     outcomes = {one.outcome for one in verdicts if one.code == "TLA101"}

@@ -62,7 +62,7 @@ def edit(project: Project, old: str, new: str, name="train.py") -> None:
 def verdicts(project: Project, *arguments: str, name="train.py", code="TLA101") -> list:
     script = project.path / name
     runs = [Run(script, arguments)] if arguments else []
-    found = linter.merge(linter.lint_program(Linted.at(project.path), script, runs))
+    found = linter.merge(linter.lint_program(Linted.at(project.path), script, runs).verdicts)
     return sorted((v for v in found if v.code == code), key=lambda v: v.place)
 
 

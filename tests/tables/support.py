@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+import torchlint_assert.linter  # noqa: F401 (loads the library models)
 from torchlint_assert.data.tables import frames
 from torchlint_assert.data.tables.columns import column_behind
 from torchlint_assert.domain.arrays import Array
@@ -14,7 +15,6 @@ from torchlint_assert.domain.values import NONE, Const, integer
 from torchlint_assert.engine.command_line import Options
 from torchlint_assert.engine.entry_points import analyse
 from torchlint_assert.engine.model_table import models
-from torchlint_assert.linter import RULES  # noqa: F401 (loads the library models)
 from torchlint_assert.project.project import Project
 
 _kept = {}

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from torchlint_assert import linter
+from torchlint_assert import judging
 
 from .hydra_project import HYDRA_PROJECT
 from .support import BUG, notebook
@@ -47,13 +47,13 @@ def cited(finding):
 @pytest.fixture
 def analyses(monkeypatch):
     """The arguments of each analysis."""
-    real, seen = linter.analyse, []
+    real, seen = judging.analyse, []
 
     def counted(project, source, models, options, *rest, **named):
         seen.append(options.run and options.run.arguments)
         return real(project, source, models, options, *rest, **named)
 
-    monkeypatch.setattr(linter, "analyse", counted)
+    monkeypatch.setattr(judging, "analyse", counted)
     return seen
 
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _NO_ROOM_FOR_DATA = "is not read, since memory ran out: give the linter more"
 _NO_ROOM = "memory ran out while following it"
+_Result = tuple[list[Verdict], frozenset[Path], list[Problem]]
+"""The verdicts, the files that are covered, and what could not be read."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,10 @@ class Performer(Collector):
             self.tidy()
         self._project = project
         project.take_footprint()
-        misses, covered = project.data.misses, set[Path]()
+        misses = project.data.misses
         self._was_short_of_memory = False
         try:
-            verdicts, problems = with_room_for_frames(lambda: self._within_memory(task, covered))
+            verdicts, covered, problems = with_room_for_frames(lambda: self._within_memory(task))
         except CannotStart as error:
             return Crash(str(error), is_users_mistake=True)
         except Exception as error:
@@ -95,19 +97,23 @@ class Performer(Collector):
         stamp = None if self._was_short_of_memory else project.stamp(footprint)
         missed = project.data.misses > misses
         seconds = time.perf_counter() - started
-        return Program(verdicts, footprint, problems, stamp, missed, frozenset(covered), seconds)
+        return Program(verdicts, footprint, problems, stamp, missed, covered, seconds)
 
-    def _within_memory(self, task: Task, covered: set[Path]) -> tuple[list[Verdict], list[Problem]]:
+    def _within_memory(self, task: Task) -> _Result:
         with suppress(MemoryError):
-            return self._lint(task, covered)
+            return self._lint(task)
         self._was_short_of_memory = True
         self.tidy()
         with suppress(MemoryError), task.project.data.withholding_data(_NO_ROOM_FOR_DATA):
-            return self._lint(task, covered)
+            return self._lint(task)
         self.tidy()
-        return [], [Problem(Cause.LIMIT, _NO_ROOM, Location(task.path, None, 1, 1, 1, 2))]
+        return (
+            [],
+            frozenset(),
+            [Problem(Cause.LIMIT, _NO_ROOM, Location(task.path, None, 1, 1, 1, 2))],
+        )
 
-    def _lint(self, task: Task, covered: set[Path]) -> tuple[list[Verdict], list[Problem]]:
+    def _lint(self, task: Task) -> _Result:
         # Imported here, so that a run which has nothing to analyse does not wait for libcst.
         from torchlint_assert import linter
         from torchlint_assert.check.relevance import Relevance
@@ -115,24 +121,25 @@ class Performer(Collector):
         if self._relevance is None or self._relevance.project is not task.project:
             self._relevance = Relevance(task.project)
         if not task.is_thorough and self._relevance.can_skip(task.path):
-            return [], []
+            return [], frozenset(), []
         source = task.project.load(task.path)
         self.keep()
         if not any(unit.tree for unit in source.units):
-            return [], source.problems
+            return [], frozenset(), source.problems
         try:
             with task.project.data.withholding(task.withheld):
-                return linter.lint_program(
+                verdicts, covered = linter.lint_program(
                     task.project,
                     task.path,
                     task.runs,
                     with_experiments=task.with_experiments,
                     with_accounts=task.lists_undecided,
-                    covered=None if task.is_thorough or task.withheld else covered,
-                ), source.problems
+                )
         except Rejected as error:
             place = Location(task.path, None, 1, 1, 1, 2)
-            return [], [*source.problems, Problem(error.cause, error.message, place)]
+            return [], frozenset(), [*source.problems, Problem(error.cause, error.message, place)]
+        is_usual = not (task.is_thorough or task.withheld)
+        return verdicts, covered if is_usual else frozenset(), source.problems
 
 
 def preload() -> None:

@@ -27,7 +27,7 @@ from torchlint_assert.report.console import Console
 from torchlint_assert.report.exit_code import ExitCode
 from torchlint_assert.report.finding import Finding
 from torchlint_assert.report.output import Output, default_format, echo_bytes
-from torchlint_assert.report.policy import FAIL_ON_UNDECIDED, VOCABULARY, fails
+from torchlint_assert.report.policy import VOCABULARY, fails, lists_undecided
 from torchlint_assert.report.report import Report
 from torchlint_assert.report.selection import Layer
 from torchlint_assert.report.text import count, plain
@@ -74,7 +74,7 @@ def run_check(request: Request) -> ExitCode:
     # No edit ever rests on what a file in the project says was found earlier.
     edits = request.fix or request.diff
     fail_on = request.fail_on or settings.fail_on
-    lists = request.show_undecided or settings.show_undecided or fail_on == FAIL_ON_UNDECIDED
+    lists = request.show_undecided or lists_undecided(settings, request.fail_on)
     scheduler = Scheduler(
         None if request.no_cache or edits else Cache.unless_switched_off(),
         request.jobs,

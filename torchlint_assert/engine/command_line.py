@@ -55,6 +55,10 @@ class Options:
     switch: Switch | None = None
     """One of those, which is to have its other value."""
 
+    def afresh(self) -> Options:
+        """The same command line, without what an analysis has noted."""
+        return Options(self.run, self.are_unknown, switch=self.switch)
+
     def note_failure(self) -> None:
         """The program stops for certain, which with default options means that it needs others."""
         self.has_failed |= self.used_defaults

@@ -53,7 +53,7 @@ def lint(
                     runs.of(path),
                     with_experiments=runs.discovers(path),
                     with_accounts=True,
-                )
+                ).verdicts
                 linted.append(path)
         except Rejected as error:
             console.warning(f"{name} is not checked: {error.message}")

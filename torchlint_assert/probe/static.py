@@ -35,7 +35,7 @@ def lint(
     try:
         verdicts = linter.lint_program(
             project, entry, runs, explain_all=True, with_accounts=with_accounts
-        )
+        ).verdicts
     except CannotStart:
         return Suspicions()  # The script will say so itself.
     findings, tally = linter.assess(verdicts)

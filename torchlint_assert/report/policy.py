@@ -66,8 +66,9 @@ class Policy:
             return Suppressions(path, Document(()))
 
 
-def lists_undecided(settings: Settings) -> bool:
-    return settings.show_undecided or settings.fail_on == FAIL_ON_UNDECIDED
+def lists_undecided(settings: Settings, fail_on: str | None = None) -> bool:
+    """`fail_on` is the command line's, which overrides the setting."""
+    return settings.show_undecided or (fail_on or settings.fail_on) == FAIL_ON_UNDECIDED
 
 
 def fails(findings: Iterable[Finding], fail_on: str | None) -> bool:

@@ -26,6 +26,10 @@ class Judged:
     conduct: Conduct
     swayed: frozenset[Operation]
     """The findings on which a required option, which is left unknown, may have a bearing."""
+    parts: frozenset[str]
+    """The parts of the program that have a finding."""
+    premises: dict[Operation, str]
+    """The operations that are broken but for an assumption, each with its premise."""
 
     def is_in_doubt(self, verdict: Verdict) -> bool:
         """Whether the arguments that it must be given may well change this finding."""
