@@ -9,22 +9,26 @@ from __future__ import annotations
 import dataclasses
 import reprlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import MISSING
+from typing import TYPE_CHECKING, Any, cast
 
 __all__ = ["dataclass", "replace"]
 
-_KEEP = object()
 
-
-def _copier(cls: type) -> Callable[..., Any]:
-    """A function with a parameter for each field, which is far quicker than a loop over them."""
-    names = [field.name for field in dataclasses.fields(cls) if field.init]
-    parameters = ", ".join(f"{name}=keep" for name in names)
-    values = ", ".join(f"{name}=old.{name} if {name} is keep else {name}" for name in names)
-    copier: Callable[..., Any] = eval(
-        f"lambda old, /, *, {parameters}: cls({values})", {"cls": cls, "keep": _KEEP}
-    )
-    return copier
+def _copier(cls: type) -> Callable[[Any], Any]:
+    """A function with a line for each field, which is far quicker than a loop, or `__init__`."""
+    fields = dataclasses.fields(cls)
+    # As with `dataclasses.replace`, a field that `__init__` does not take starts afresh.
+    afresh = {f.name: f.default for f in fields if not f.init and f.default is not MISSING}
+    lines = [
+        "new = blank(cls)",
+        *(f"new.{field.name} = old.{field.name}" for field in fields if field.init),
+        *(f"new.{name} = afresh[{name!r}]" for name in afresh),
+        "return new",
+    ]
+    names: dict[str, Any] = {"cls": cls, "blank": object.__new__, "afresh": afresh}
+    exec(f"def copy(old): {'; '.join(lines)}", names)
+    return cast("Callable[[Any], Any]", names["copy"])
 
 
 @reprlib.recursive_repr()
@@ -52,5 +56,12 @@ else:
 
     def replace(old, /, **changes):
         cls = type(old)
-        copier = _COPIERS.get(cls) or _COPIERS.setdefault(cls, _copier(cls))
-        return copier(old, **changes)
+        copier = _COPIERS.get(cls)
+        if copier is None:
+            if cls.__dataclass_params__.frozen or hasattr(cls, "__post_init__"):
+                return dataclasses.replace(old, **changes)
+            copier = _COPIERS[cls] = _copier(cls)
+        new = copier(old)
+        for name in changes:
+            setattr(new, name, changes[name])
+        return new

@@ -22,6 +22,8 @@ from torchlint_assert.immutable import replace
 def array_from(it: Interpreter, value: Value, kind: Kind, depth: int = 5) -> Array:
     """Read nested sequences as one array."""
     value = value.current(it)
+    if isinstance(value, Array):
+        return value
     if isinstance(value, Choice):
         options = alternatives(value)
         if all(number(option) is not None for option in options):

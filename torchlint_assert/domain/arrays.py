@@ -174,8 +174,12 @@ class Array(Value):
 
     def fresh(self, **changes: Any) -> Array:
         """A result in memory of its own."""
-        blank = {"memory": Memory(), "layout": object(), "written": None, "sweep": None}
-        return replace(self, **{**blank, "is_kind_guessed": False, "absence": None, **changes})
+        new = Array(
+            self.kind, self.shape, self.dtype, self.elements, self.node, Memory(), name=self.name
+        )
+        for name in changes:
+            setattr(new, name, changes[name])
+        return new
 
     def view(self, shape: Shape, elements: Elements, *, is_whole: bool) -> Array:
         layout = self.layout if is_whole else object()
@@ -220,6 +224,15 @@ class Array(Value):
         return replace(latest, written=latest)
 
     def current(self, it: Interpreter) -> Value:
+        memory = self.memory
+        array = self._as_changed(it) if memory.slots or memory.sources else self
+        if it.state.path and array.elements.about:
+            elements = array.elements.on_path(it.state.path)
+            if elements is not array.elements:
+                return replace(array, elements=elements, sweep=None)
+        return array
+
+    def _as_changed(self, it: Interpreter) -> Array:
         latest = self.memory.slots.get("latest")
         array = self if latest is None or latest is self.written else self._after(it, latest)
         if self.memory.sources and self.memory.unseen_write():
@@ -229,10 +242,6 @@ class Array(Value):
             array = replace(array, shape=ANY_SHAPE)
         if LENT in self.memory.slots:
             array = array._resting_on(alternatives(self.memory.slots[LENT])[0].origin)
-        if it.state.path and array.elements.about:
-            elements = array.elements.on_path(it.state.path)
-            if elements is not array.elements:
-                return replace(array, elements=elements, sweep=None)
         return array
 
     def _resting_on(self, assumed: Origin | None) -> Array:

@@ -79,9 +79,8 @@ class Seq(Value):
         """There may be more items than these, so positions mean nothing."""
         self.tail: tuple[Value, ...] = ()
         """The last items of a sequence whose other items are not known one by one."""
-        is_counted = self.listed is not None and not has_gaps
         self.count = count or (
-            Const(len(self.listed or ())) if is_counted else Unknown(library=COUNT)
+            Unknown(library=COUNT) if self.listed is None or has_gaps else Const(len(self.listed))
         )
 
     @classmethod

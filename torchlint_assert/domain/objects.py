@@ -333,7 +333,7 @@ class Class(Mutable):
             if it.root is None and not it.importer.is_importing:
                 it.instances.setdefault((self, it.node), instance)
         if (initialise := self.find("__init__")) is not None:
-            it.call(initialise, call.prepend(instance))
+            initialise.call_on(it, instance, call)
             return instance
         if call.everything() or call.more_args or call.more_kwargs:
             # Something unseen, such as `@attrs.define`, takes the arguments and sets the fields.
@@ -369,7 +369,7 @@ def _forget_slot(it: Interpreter, owner: Mutable, name: str, value: Value) -> No
 
 
 def _bind(it: Interpreter, found: Value, receiver: Value, cls: Class) -> Value:
-    if found.is_method if isinstance(found, Native) else isinstance(found, Function | Decorated):
+    if found.is_method if isinstance(found, Native) else isinstance(found, (Function, Decorated)):
         return Bound(found, receiver)
     if isinstance(found, Unknown) and (found.library or "").startswith("functools."):
         # Such as a `partialmethod`, which is given the object.
@@ -402,7 +402,7 @@ class Instance(Mutable):
     __slots__ = ("_birthplace", "_missing", "cls")
 
     def __init__(self, cls: Class, birthplace: object = None, **slots: Value) -> None:
-        super().__init__(slots)
+        Mutable.__init__(self, slots)
         self.cls = cls
         self._birthplace = birthplace
         self._missing: Unknown | None = None
@@ -515,10 +515,10 @@ class Instance(Mutable):
             if self._takes_over(it, value):
                 return
             it.change_the_rules()
-        if isinstance(self.cls.find("__setattr__"), Function):
+        if isinstance(hook := self.cls.find("__setattr__"), Function):
             self.invoke(it, "__setattr__", Const(name), value)
         else:
-            self.store(it, name, value, self.cls.find("__setattr__"))
+            self.store(it, name, value, hook)
 
     def _takes_over(self, it: Interpreter, table: Dict) -> bool:
         """For `self.__dict__ = table`, which is followed until the table is used again."""
@@ -557,6 +557,10 @@ class Instance(Mutable):
             it.state.write(self, name, value)
 
     def call(self, it: Interpreter, call: Call) -> Value | None:
+        own = self.cls.find("__call__")
+        if isinstance(own, Native) and own.is_method:
+            it.steps += 1
+            return own.call_on(it, self, call)
         method = self.method(it, "__call__")
         if method is None and self.cls.is_opaque:
             method = self.method(it, "forward")

@@ -23,7 +23,7 @@ class Origin:
 
 def combine(*origins: Origin | None) -> Origin | None:
     """An origin that adds nothing to the ones it stands for."""
-    present = tuple(dict.fromkeys(origin for origin in origins if origin is not None))
+    present = tuple(dict.fromkeys(filter(None, origins)))
     if len(present) > 1:
         return Origin(None, parents=present)
     return present[0] if present else None

@@ -38,8 +38,9 @@ class Shape:
         return axis % len(self.sizes) if -len(self.sizes) <= axis < len(self.sizes) else None
 
     def size(self, axis: int | None) -> Value:
-        position = self.position(axis)
-        return new_size() if position is None else self.sizes[position]
+        sizes = self.sizes
+        is_known = axis is not None and -len(sizes) <= axis < (0 if self.is_open else len(sizes))
+        return sizes[axis or 0] if is_known else new_size()
 
     def splice(self, axis: int | None, *sizes: Value) -> Shape:
         """Put any number of sizes in the place of one."""

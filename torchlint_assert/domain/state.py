@@ -62,11 +62,15 @@ class State:
             self.oldest_written = target.born
         for history in self.histories:
             history.note(target, name, value)
-        self._put(target, name, value)
+        if value is None or target.relied_on == self.version:
+            self._put(target, name, value)
+        else:
+            target.slots[name] = value
 
     def write_all(self, target: Mutable, slots: dict[str, Value]) -> None:
         if (
-            target.born < max(self._watched, self.oldest_written)
+            target.born < self._watched
+            or target.born < self.oldest_written
             or target.relied_on == self.version
             or self.histories
         ):

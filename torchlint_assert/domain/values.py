@@ -58,6 +58,10 @@ class Value:
     def call(self, it: Interpreter, call: Call) -> Value | None:
         return None
 
+    def call_on(self, it: Interpreter, receiver: Value, call: Call) -> Value:
+        """Call it as a method."""
+        return it.call(self, call.prepend(receiver))
+
     def item(self, it: Interpreter, index: Value) -> Value | None:
         return None
 
@@ -191,6 +195,12 @@ class Call:
         if (self.more_kwargs and names) or (self.more_args and position is not None):
             return Unknown()
         return None
+
+    def in_order(self, names: Sequence[str]) -> list[Value | None]:
+        """The arguments for the leading parameters, which have these names."""
+        if self.more_args or self.more_kwargs:
+            return list(map(self.get, range(len(names)), names))
+        return [*self.args[: len(names)], *map(self.kwargs.get, names[len(self.args) :])]
 
     def value(self, position: int | None, *names: str) -> Value:
         """A required argument."""
@@ -551,7 +561,7 @@ class Bound(Value):
     receiver: Value
 
     def call(self, it: Interpreter, call: Call) -> Value:
-        return it.call(self.function, call.prepend(self.receiver))
+        return self.function.call_on(it, self.receiver, call)
 
 
 @dataclass(frozen=True, slots=True)
@@ -587,7 +597,7 @@ def integer(value: Value | None) -> int | None:
 
 
 def number(value: Value | None) -> float | None:
-    if isinstance(value, Const) and isinstance(value.value, int | float):
+    if isinstance(value, Const) and isinstance(value.value, (int, float)):
         return value.value
     return None
 
@@ -609,20 +619,24 @@ def leaves(values: Iterable[Value], depth: int = 4) -> Iterable[Value]:
     """The values themselves, and those in the containers among them."""
     for value in values:
         yield value
-        if depth:
-            yield from leaves(value.parts(), depth - 1)
+        if depth and (parts := value.parts()):
+            yield from leaves(parts, depth - 1)
 
 
 def about_all(values: Iterable[Value]) -> frozenset[object]:
-    return NOTHING.union(*(leaf.about for leaf in leaves(values)))
+    return NOTHING.union(*[leaf.about for leaf in leaves(values)])
 
 
 def is_same(first: Value, second: Value) -> bool:
     """Whether two values are certainly equal."""
     if first is second:
         return True
-    if isinstance(first, Const) and isinstance(second, Const):
-        return type(first.value) is type(second.value) and first.value == second.value
-    if isinstance(first, Unknown) and isinstance(second, Unknown):
-        return first.symbol == second.symbol
-    return isinstance(first, External | Bound) and first == second
+    if isinstance(first, Const):
+        return (
+            isinstance(second, Const)
+            and type(first.value) is type(second.value)
+            and first.value == second.value
+        )
+    if isinstance(first, Unknown):
+        return isinstance(second, Unknown) and first.symbol == second.symbol
+    return isinstance(first, (External, Bound)) and first == second

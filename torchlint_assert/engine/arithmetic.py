@@ -84,7 +84,7 @@ def binary(it: Interpreter, op: str, left: Value, right: Value) -> Value:
         if op == "*" and _may_be_sparse(left) and _may_be_sparse(right):
             # For sparse matrices it is their product.
             return Unknown(about=left.about | right.about, graph=record(it, (left, right)))
-        if isinstance(it.node, cst.BinaryOperation | cst.AugAssign):
+        if type(it.node) in (cst.BinaryOperation, cst.AugAssign):
             check_operands(it, op, left, right)
         return elementwise(it, op, left, right)
     return _with_unknown(it, op, left, right)
@@ -92,10 +92,7 @@ def binary(it: Interpreter, op: str, left: Value, right: Value) -> Value:
 
 def _fold(op: str, left: Const, right: Const) -> Value:
     a, b = left.value, right.value
-    letters = len(text(left) or text(right) or "")
-    factor = number(right) or number(left) or 0
-    is_huge = factor > 256 if op in ("**", "<<") else op == "*" and letters * factor > LONGEST_TEXT
-    if op not in OPERATORS or is_huge:
+    if op not in OPERATORS or _would_be_huge(op, left, right):
         return Unknown()
     if op == "%" and isinstance(a, str):
         return _format(a, right)
@@ -105,9 +102,16 @@ def _fold(op: str, left: Const, right: Const) -> Value:
         return Unknown()
     if isinstance(result, str):
         return Const(result) if len(result) <= LONGEST_TEXT else Unknown()
-    if not isinstance(result, int | float) or LARGEST_NUMBER < abs(result) < INF:
+    if not isinstance(result, (int, float)) or LARGEST_NUMBER < abs(result) < INF:
         return Unknown()
     return Const(result, combine(left.origin, right.origin))
+
+
+def _would_be_huge(op: str, left: Const, right: Const) -> bool:
+    if op in ("**", "<<"):
+        return (number(right) or number(left) or 0) > 256
+    letters = op == "*" and (text(left) or text(right))
+    return bool(letters and len(letters) * (number(right) or number(left) or 0) > LONGEST_TEXT)
 
 
 def _format(template: str, values: Value) -> Value:

@@ -83,9 +83,18 @@ def bound(model: AnyModel, leading: int, usual: Mapping[str, str] | None = None)
         return model
     by_position = [one for one in parameters if one.position is not None]
     by_keyword = [one for one in parameters if one.position is None]
+    # Between these counts, Python's own binding of positional arguments does the same.
+    most = sum(takewhile(bool, (one.default not in (UNHANDLED, None) for one in by_position)))
+    least = sum(one.default is _REQUIRED for one in by_position)
+    if any(one.default is _REQUIRED for one in by_keyword):
+        most = -1
 
     def call_it(*given: Any) -> Value | None:
         call = given[-1]
+        if least <= len(call.args) <= most and not (
+            call.kwargs or call.more_args or call.more_kwargs
+        ):
+            return model(*given[:-1], *call.args)
         keywords = {one.names[0]: _argument(call, one) for one in by_keyword}
         return model(*given[:-1], *[_argument(call, one) for one in by_position], **keywords)
 
@@ -109,6 +118,9 @@ class Reads(NamedTuple):
 
     positions: int
     keywords: frozenset[str]
+
+
+READS_NOTHING = Reads(0, frozenset())
 
 
 def reads_of(parameters: Sequence[Parameter]) -> Reads:

@@ -13,7 +13,14 @@ import libcst as cst
 from torchlint_assert.domain import sketches
 from torchlint_assert.domain.arrays import Array, on_some_paths
 from torchlint_assert.domain.categories import class_count, classes_among
-from torchlint_assert.domain.containers import Container, List, Seq, all_different, key_of
+from torchlint_assert.domain.containers import (
+    MOST_ITEMS,
+    Container,
+    List,
+    Seq,
+    all_different,
+    key_of,
+)
 from torchlint_assert.domain.dicts import Dict, Entries, entries_of
 from torchlint_assert.domain.distinct import is_member
 from torchlint_assert.domain.events import Escaped
@@ -84,16 +91,23 @@ SYMBOLS = {
 _MAY_GENERATE = (cst.Call, cst.GeneratorExp)
 _LAZY = ("builtins.iter", "builtins.next", "itertools.cycle", "itertools.islice")
 _BLIND = (Unknown, External)
+_MAY_BE_BLIND = (*_BLIND, Choice)
 _KEYWORDS = {"None": NONE, "True": TRUE, "False": FALSE}
 
 
 def _name(it: Interpreter, node: cst.Name) -> Value:
-    name = node.value
-    found = _KEYWORDS.get(name) or it.frame.scope.find(name)
-    if it.memo.names is not None and found is not None and name not in it.frame.scope.slots:
-        home = it.frame.scope.home_of(name)
-        it.memo.names.append((home, name, home.slots.get(name)))
-    return found.current(it) if found else it.importer.unbound(it.frame.scope.module, name)
+    name, scope = node.value, it.frame.scope
+    if name in scope.slots:
+        return scope.slots[name].current(it)
+    if name in _KEYWORDS:
+        return _KEYWORDS[name]
+    home = scope.home_of(name)
+    found = home.slots.get(name)
+    if found is None and name not in home.locals:
+        return it.importer.unbound(scope.module, name)
+    if it.memo.names is not None:
+        it.memo.names.append((home, name, found))
+    return Unknown() if found is None else found.current(it)
 
 
 @lru_cache(maxsize=4096)
@@ -141,9 +155,9 @@ def _formatted(it: Interpreter, node: cst.FormattedString) -> Value:
 def _attribute(it: Interpreter, node: cst.Attribute) -> Value:
     owner = it.evaluate(node.value)
     it.node = node
-    if (listener := it.models.watched.get(node.attr.value)) is not None:
-        listener(it)
     name = node.attr.value
+    if name in it.models.watched:
+        it.models.watched[name](it)
     return it.attribute(owner, it.frame.scope.mangled(name) if name[0] == "_" else name)
 
 
@@ -151,12 +165,12 @@ def index_of(it: Interpreter, node: cst.Subscript) -> Value:
     parts: list[Value] = []
     for element in node.slice:
         part = element.slice
-        if isinstance(part, cst.Slice):
+        if type(part) is cst.Slice:
             ends = (part.lower, part.upper, part.step)
             parts.append(Slice(*(NONE if end is None else it.evaluate(end) for end in ends)))
-        elif isinstance(part, cst.Index):
+        elif type(part) is cst.Index:
             parts.append(Unknown() if part.star else it.evaluate(part.value))
-    is_tuple = len(parts) > 1 or isinstance(node.slice[0].comma, cst.Comma)
+    is_tuple = len(parts) > 1 or type(node.slice[0].comma) is cst.Comma
     return Seq(parts) if is_tuple else parts[0]
 
 
@@ -200,7 +214,8 @@ def call_of(
         else:
             plain.append(value)
     it.node = node
-    _note_if_blind(it, callee)
+    if isinstance(callee, _MAY_BE_BLIND):
+        _note_if_blind(it, callee)
     remarking.called(it, callee, plain, keywords)
     if has_star:
         result = _expand_and_call(it, callee, node, values, discarded)
@@ -233,7 +248,7 @@ def _takes_all_items(it: Interpreter, callee: Value) -> bool:
 def _expand_and_call(
     it: Interpreter, callee: Value, node: cst.Call, values: list[Value], discarded: bool
 ) -> Value:
-    positional = Seq([])
+    tail: Sequence[Value] = ()
     call = Call(discarded=discarded)
     plain: list[Value] = []
     hidden: list[Value] = []
@@ -262,10 +277,10 @@ def _expand_and_call(
                 plain += [item.current(it) for item in items.exact]
                 continue
             call.args = call.args if call.more_args else plain
-            positional, plain, call.more_args = items, [], True
+            tail, plain, call.more_args = items.tail, [], True
             hidden.append(items.each())
     if call.more_args:
-        call.tail = [*positional.tail, *plain]
+        call.tail = [*tail, *plain]
         hidden += plain
     else:
         call.args = plain
@@ -287,7 +302,7 @@ def _binary(it: Interpreter, node: cst.BinaryOperation) -> Value:
 def _unary(it: Interpreter, node: cst.UnaryOperation) -> Value:
     operand = it.evaluate(node.expression)
     it.node = node
-    if isinstance(node.operator, cst.Not):
+    if type(node.operator) is cst.Not:
         return it.spread(operand, lambda value: conditions.negate(it, value))
     op = SYMBOLS[type(node.operator).__name__]
     remarking.negated(it, operand)
@@ -297,7 +312,7 @@ def _unary(it: Interpreter, node: cst.UnaryOperation) -> Value:
 def _boolean(it: Interpreter, node: cst.BooleanOperation) -> Value:
     left, it.node = it.evaluate(node.left), node.left
     arms = (lambda: it.evaluate(node.right), lambda: left.current(it))
-    return it.branch(left, *(arms if isinstance(node.operator, cst.And) else arms[::-1]))
+    return it.branch(left, *(arms if type(node.operator) is cst.And else arms[::-1]))
 
 
 def _comparison(it: Interpreter, node: cst.Comparison) -> Value:
@@ -324,17 +339,20 @@ def _conditional(it: Interpreter, node: cst.IfExp) -> Value:
 
 
 def _items(it: Interpreter, node: cst.Tuple | cst.List | cst.Set) -> Seq:
-    result = Seq([])
+    start: Seq | None = None
     plain: list[Value] = []
     for element in node.elements:
         if type(element) is cst.StarredElement:
             it.consumed.add(element.value)
-            result, plain = result + Seq(plain) + it.iterate(it.evaluate(element.value)), []
+            start = (start or Seq([])) + Seq(plain) + it.iterate(it.evaluate(element.value))
+            plain = []
         else:
             plain.append(it.evaluate(element.value))
-    if len(plain) > 1 and not isinstance(node, cst.Tuple):
+    if len(plain) > 1 and type(node) is not cst.Tuple:
         plain = _with_origins(it, node, plain)
-    return (result + Seq(plain)).as_kind("tuple")
+    if start is None and len(plain) <= MOST_ITEMS:
+        return Seq(plain)
+    return ((start or Seq([])) + Seq(plain)).as_kind("tuple")
 
 
 def _with_origins(it: Interpreter, node: cst.CSTNode, items: list[Value]) -> list[Value]:

@@ -12,25 +12,29 @@ from torchlint_assert.domain.autograd_graph import Link, Node
 from torchlint_assert.domain.containers import List, Seq
 from torchlint_assert.domain.events import GraphKept
 from torchlint_assert.domain.graph_notes import Naming
-from torchlint_assert.domain.values import FALSE, NONE, TRUE, Choice, Mutable, Value, leaves
+from torchlint_assert.domain.objects import Instance
+from torchlint_assert.domain.values import FALSE, NONE, TRUE, Choice, Const, Mutable, Value, leaves
 from torchlint_assert.project.source import Site
 
 if TYPE_CHECKING:
     from torchlint_assert.engine.interpreter import Interpreter
 
+_WITHOUT_A_GRAPH = (Const, Instance)
+
 
 class Weights(Mutable):
     """A tensor that an optimizer can update."""
 
-    __slots__ = ("node",)
+    __slots__ = ()
     newest = 0
     """When the last one was born."""
     bookkeeping = ("has_gradient", "update")
 
-    def __init__(self, trainable: Value = TRUE) -> None:
-        super().__init__({"trainable": trainable, "has_gradient": FALSE, "update": NONE})
-        self.node = Node(-1, leaf=self)
-        Weights.newest = self.born
+    @staticmethod
+    def new(trainable: Value = TRUE) -> Node:
+        weights = Weights({"trainable": trainable, "has_gradient": FALSE, "update": NONE})
+        Weights.newest = weights.born
+        return Node(-1, leaf=weights)
 
     def is_trainable(self, it: Interpreter) -> bool | None:
         known = self.slots["trainable"].current(it).truth(it)
@@ -59,6 +63,8 @@ class Freezing:
 
 
 def note_assigned(it: Interpreter, target: cst.BaseExpression, value: Value) -> None:
+    if type(value) in _WITHOUT_A_GRAPH:
+        return
     node = value.graph
     if node and node.is_live and it.passes and not it.memo.is_in_network and _is_sum(node):
         it.emit(GraphKept(Site(it.frame.unit, target), node))
@@ -122,7 +128,10 @@ def record(
             (sure if is_sure else unsure).append(node)
     if not sure and not unsure:
         return None
-    weights = [value.graph.leaf for value in reads if value.graph is not None]
+    needs: tuple[object, ...] = ()
+    for value in reads:
+        if value.graph is not None and value.graph.leaf is not None:
+            needs += (value.graph.leaf,)
     return Node(
         it.steps,
         tuple(sure),
@@ -130,7 +139,7 @@ def record(
         it.site,
         (it.callers, it.node, operation),
         is_certain=is_certain and it.gradients is True,
-        needs=tuple(leaf for leaf in weights if leaf is not None),
+        needs=needs,
         is_likely=is_likely,
         is_layer=operation is not None,
         passes=it.passes,

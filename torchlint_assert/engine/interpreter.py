@@ -116,6 +116,7 @@ class Interpreter:
         self.frame = Frame(source.units[0], self.main.scope)
         self.node: cst.CSTNode = cst.Pass()
         """The operation in progress, which new facts name as their origin."""
+        self._site = Site(self.frame.unit, self.node)
         self.callers: tuple[Site, ...] = ()
         self.active: dict[cst.CSTNode, int] = {}
         self.loops: tuple[Loop, ...] = ()
@@ -170,7 +171,11 @@ class Interpreter:
 
     @property
     def site(self) -> Site:
-        return Site(self.frame.unit, self.node)
+        """One operation asks many times, and its facts then share one object."""
+        site = self._site
+        if site[1] is not self.node or site[0] is not self.frame.unit:
+            site = self._site = tuple.__new__(Site, (self.frame.unit, self.node))
+        return site
 
     @property
     def is_exhausted(self) -> bool:
@@ -376,12 +381,15 @@ class Interpreter:
 
     # Operations on values
 
-    def call(self, callee: Value, call: Call) -> Value:
+    def step(self) -> None:
         self.steps += 1
         if self.steps + self.state.work > limits.STEPS:
             raise _past_the_limit()
         if Cancelled.is_asked:
             raise Cancelled
+
+    def call(self, callee: Value, call: Call) -> Value:
+        self.step()
         if type(callee) is Choice:
             return self.for_options(callee, lambda option: self.call(option, call))
         first = call.args[0] if call.args else call.kwargs.get("root")
@@ -476,6 +484,8 @@ class Interpreter:
     def binary(self, op: str, left: Value, right: Value) -> Value:
         if self.options.uses is not None and self.root is None:
             self._note_operands(op, left, right)
+        if type(left) is Const and type(right) is Const:
+            return arithmetic.binary(self, op, left, right)
         exact = self.rows.binary(self, op, left, right)
         return exact or self._on_pairs(partial(arithmetic.binary, self, op), left, right)
 

@@ -5,24 +5,32 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.objects import Class, Descriptor, Instance
 from torchlint_assert.domain.state_fields import StateField
-from torchlint_assert.domain.values import Bound, Call, External, Model, Native, Unknown, Value
+from torchlint_assert.domain.values import (
+    Bound,
+    Call,
+    Choice,
+    External,
+    Model,
+    Native,
+    Unknown,
+    Value,
+)
 from torchlint_assert.engine import unread_arguments
 from torchlint_assert.engine.binding import (
     M,
     Parameter,
     Reads,
-    always_read,
     bound,
     declared,
     reads_of,
 )
+from torchlint_assert.engine.escape import call_unseen
 from torchlint_assert.engine.row_tracking import RowTracking
 
 if TYPE_CHECKING:
@@ -132,9 +140,8 @@ class Models:
         elif owner not in self.strict:
             return model
         library = self.strict.get(owner, owner if "." in name else "builtins")
-        return unread_arguments.strictly(
-            name, library, model, max(1, always_read(parameters or ()))
-        )
+        reads = getattr(model, "reads", None) or reads_of(parameters or ())
+        return unread_arguments.strictly(name, library, model, reads)
 
     def array_property(self, kinds: str, *names: str) -> Callable[[Property], Property]:
         def register(model: Property) -> Property:
@@ -210,11 +217,11 @@ class Models:
 class NativeClass(Class):
     """A library class that user classes can inherit from."""
 
-    __slots__ = ("_unread", "hooks", "is_strict", "signature")
+    __slots__ = ("hooks", "is_strict", "signature", "unread")
 
     def __init__(self, name: str, bases: Sequence[Value], *, is_native: bool = True) -> None:
         super().__init__(name, bases, is_native=is_native)
-        self._unread = StateField(f"unread by {name}", Unknown)
+        self.unread = StateField(f"unread by {name}", Unknown)
         self.is_strict = False
         """Whether its own methods must read every argument that they get."""
         self.signature: Sequence[str] = ()
@@ -224,8 +231,13 @@ class NativeClass(Class):
 
     def overridden_hook(self, instance: Instance) -> str | None:
         """A hook that the program has replaced, after which the model does not hold."""
-        own = [instance, *(cls for cls in instance.cls.mro if not cls.is_native)]
-        return next((name for name in self.hooks if any(name in one.slots for one in own)), None)
+        for name in self.hooks:
+            if name in instance.slots:
+                return name
+            for cls in instance.cls.mro:
+                if name in cls.slots and not cls.is_native:
+                    return name
+        return None
 
     def method(
         self, *names: str, takes_choices: bool = True, reads: Reads | None = None
@@ -239,44 +251,10 @@ class NativeClass(Class):
             for name in names:
                 if parameters is not None:
                     models.signatures[f"{self.name}.{name}"] = parameters
-                self.slots[name] = Native(
-                    f"{self.name}.{name}",
-                    partial(self._call, name, taking_call, known),
-                    is_method=True,
-                    takes_choices=takes_choices,
-                )
+                self.slots[name] = _Method(self, name, taking_call, known, takes_choices)
             return model
 
         return register
-
-    def _call(
-        self, name: str, model: Method, reads: Reads | None, it: Interpreter, call: Call
-    ) -> Value | None:
-        """After a constructor has left an argument unread, no result of the class is trusted."""
-        receiver, call = call.args[0] if call.args else None, call.rest()
-        if not isinstance(receiver, Instance):
-            return None
-        may_be_hooked = self.hooks and name != "__init__" and not receiver.cls.is_native
-        if may_be_hooked and (hook := self.overridden_hook(receiver)) is not None:
-            return Unknown(unread_arguments.blame_hook(it, self.name, hook))
-        unread: unread_arguments.Unread = {}
-        first = int(name != "__init__" and reads is None)
-        if reads is not None:
-            is_watched = (
-                len(call.args) > reads.positions or not call.kwargs.keys() <= reads.keywords
-            )
-        else:
-            is_watched = self.is_strict and bool(call.kwargs or len(call.args) > first)
-        if is_watched:
-            call, unread = unread_arguments.watched(call, models.harmless_arguments, first)
-        outcome = model(it, receiver, call)
-        if unread and name == "__init__":
-            self._unread.write(it, receiver, Unknown(unread_arguments.blame(it, self.name, unread)))
-        built = receiver.slots.get(self._unread.key)
-        if outcome is None or not (unread or built) or not unread_arguments.is_data(outcome):
-            return outcome
-        origin = built.origin if built else unread_arguments.blame(it, self.name, unread)
-        return unread_arguments.distrusted(outcome, origin, self.name.partition(".")[0])
 
     def getter(self, name: str) -> Callable[[M], M]:
         def register(model: M) -> M:
@@ -302,6 +280,60 @@ class NativeClass(Class):
             return model
 
         return register
+
+
+class _Method(Native):
+    __slots__ = ("_first", "_is_constructor", "_owner", "_reads", "_written")
+
+    def __init__(
+        self, owner: NativeClass, name: str, model: Method, reads: Reads | None, takes_choices: bool
+    ) -> None:
+        super().__init__(
+            f"{owner.name}.{name}", self._unbound, is_method=True, takes_choices=takes_choices
+        )
+        self._owner, self._written, self._reads = owner, model, reads
+        self._is_constructor = name == "__init__"
+        self._first = int(not self._is_constructor and reads is None)
+        """How many arguments need no watching."""
+
+    def call_on(self, it: Interpreter, receiver: Value, call: Call) -> Value:
+        """Layers are most of what runs, so the usual case spares them the general way."""
+        if not isinstance(receiver, Instance) or it.options.uses is not None:
+            return super().call_on(it, receiver, call)
+        if not self.takes_choices and Choice in map(type, call.everything()):
+            return super().call_on(it, receiver, call)
+        it.step()
+        return self._run(it, receiver, call) or call_unseen(it, self, call.prepend(receiver))
+
+    def _unbound(self, it: Interpreter, call: Call) -> Value | None:
+        receiver = call.args[0] if call.args else None
+        return self._run(it, receiver, call.rest()) if isinstance(receiver, Instance) else None
+
+    def _run(self, it: Interpreter, receiver: Instance, call: Call) -> Value | None:
+        """After a constructor has left an argument unread, no result of the class is trusted."""
+        owner, reads = self._owner, self._reads
+        may_be_hooked = owner.hooks and not self._is_constructor and not receiver.cls.is_native
+        if may_be_hooked and (hook := owner.overridden_hook(receiver)) is not None:
+            return Unknown(unread_arguments.blame_hook(it, owner.name, hook))
+        unread: unread_arguments.Unread = {}
+        if reads is not None:
+            is_watched = len(call.args) > reads.positions or not reads.keywords.issuperset(
+                call.kwargs
+            )
+        else:
+            is_watched = owner.is_strict and bool(call.kwargs or len(call.args) > self._first)
+        if is_watched:
+            call, unread = unread_arguments.watched(call, models.harmless_arguments, self._first)
+        outcome = self._written(it, receiver, call)
+        if unread and self._is_constructor:
+            owner.unread.write(
+                it, receiver, Unknown(unread_arguments.blame(it, owner.name, unread))
+            )
+        built = receiver.slots.get(owner.unread.key)
+        if outcome is None or not (unread or built) or not unread_arguments.is_data(outcome):
+            return outcome
+        origin = built.origin if built else unread_arguments.blame(it, owner.name, unread)
+        return unread_arguments.distrusted(outcome, origin, owner.name.partition(".")[0])
 
 
 models = Models()

@@ -57,9 +57,10 @@ _IN_PLACE = {
 
 
 def _block(it: Interpreter, node: cst.IndentedBlock | cst.SimpleStatementLine) -> None:
-    it.progress.lines.add(id(node))
-    if it.root is None and not it.is_exhausted:
-        it.trace.lines_run.add(id(node))
+    line = id(node)
+    it.progress.lines.add(line)
+    if it.root is None and line not in it.trace.lines_run and not it.is_exhausted:
+        it.trace.lines_run.add(line)
     for statement in node.body:
         it.execute(statement)
         if it.implicit_calls.watched:
@@ -67,11 +68,11 @@ def _block(it: Interpreter, node: cst.IndentedBlock | cst.SimpleStatementLine) -
 
 
 def _expression(it: Interpreter, node: cst.Expr) -> None:
-    if isinstance(node.value, cst.Call):
+    if type(node.value) is cst.Call:
         result = call_of(it, node.value, discarded=True)
         if type(result) is Array and result.memory.slots.get("shape") is result.layout:
             _keep_new_shape(it, node.value, result)
-    elif not isinstance(node.value, cst.SimpleString):
+    elif type(node.value) is not cst.SimpleString:
         it.evaluate(node.value)
 
 
@@ -103,10 +104,13 @@ def assign(it: Interpreter, target: cst.BaseExpression, value: Value) -> None:
         if (listener := it.models.watched.get(name)) is not None:
             listener(it)
         owner = it.evaluate(target.value)
-        it.for_options(owner, lambda o: o.set_attribute(it, name, value))
+        if type(owner) is Choice:
+            it.for_options(owner, lambda option: option.set_attribute(it, name, value))
+        else:
+            owner.set_attribute(it, name, value)
         note_assigned(it, target, value)
         remarking.assigned(it, target, name, value, owner)
-    elif isinstance(target, cst.Subscript):
+    elif type(target) is cst.Subscript:
         owner, index = it.evaluate(target.value), index_of(it, target)
         it.node = target
         it.set_item(owner, index, value)
@@ -140,7 +144,7 @@ def _unpack_into(it: Interpreter, targets: Sequence[cst.BaseElement], value: Val
 def _assign_named(
     it: Interpreter, node: cst.CSTNode, target: cst.BaseExpression, value: Value
 ) -> None:
-    if integer(value) is not None and isinstance(target, cst.Name | cst.Attribute):
+    if integer(value) is not None and isinstance(target, _PLAIN_TARGETS):
         name = target.value if isinstance(target, cst.Name) else target.attr.value
         value = named_value(Site(it.frame.unit, node), value, f"{name} is")
         known = integer(value)
@@ -282,7 +286,7 @@ def _if(it: Interpreter, node: cst.If) -> None:
 
 def _orelse(it: Interpreter, node: cst.If | cst.For | cst.While) -> None:
     if node.orelse is not None:
-        it.execute(node.orelse if isinstance(node.orelse, cst.If) else node.orelse.body)
+        it.execute(node.orelse if type(node.orelse) is cst.If else node.orelse.body)
 
 
 def _for(it: Interpreter, node: cst.For) -> None:

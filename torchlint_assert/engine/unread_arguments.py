@@ -20,6 +20,7 @@ from torchlint_assert.domain.values import (
     is_none,
     leaves,
 )
+from torchlint_assert.engine.binding import READS_NOTHING, Reads
 from torchlint_assert.immutable import replace
 
 if TYPE_CHECKING:
@@ -128,11 +129,12 @@ def distrusted(outcome: Value, origin: Origin | None, library: str) -> Unknown:
     return Unknown(origin, about=about_all([outcome]), graph=node, library=library)
 
 
-def strictly(name: str, library: str, model: Model, always_read: int = 1) -> Model:
-    """A call with no more than `always_read` positional arguments needs no watching."""
+def strictly(name: str, library: str, model: Model, reads: Reads = READS_NOTHING) -> Model:
+    """A call needs no watching if the model `reads` all its arguments."""
+    positions, keywords = max(1, reads.positions), reads.keywords
 
     def call_it(it: Interpreter, call: Call) -> Value | None:
-        if len(call.args) <= always_read and not call.kwargs:
+        if len(call.args) <= positions and keywords.issuperset(call.kwargs):
             return model(it, call)
         given = [*call.args, *leaves(call.kwargs.values(), 1)]
         arrays = [value for value in given if isinstance(value, Array)]

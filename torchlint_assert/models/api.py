@@ -144,6 +144,7 @@ from torchlint_assert.engine.binding import (
     declared,
     parameters_of,
     plain,
+    reads_of,
 )
 from torchlint_assert.engine.calls import RECEIVER, Frame, named_value
 from torchlint_assert.engine.conditions import is_among, is_instance, negate, undecided
@@ -344,6 +345,7 @@ __all__ = [
     "plain",
     "reachable",
     "read_item",
+    "reads_of",
     "record",
     "record_unseen",
     "relations",

@@ -213,7 +213,7 @@ def _deepcopy(it: Interpreter, original: Value, memo: Value | None = None, /) ->
     if not isinstance(weights, Weights):
         return array.fresh(node=None)
     known = weights.is_trainable(it)
-    return array.fresh(node=Weights(Unknown() if known is None else Const(known)).node)
+    return array.fresh(node=Weights.new(Unknown() if known is None else Const(known)))
 
 
 models.method("tensor ndarray scalar", "item")(lambda it, call: as_number(as_array(call.args[0])))

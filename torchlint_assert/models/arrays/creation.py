@@ -138,7 +138,7 @@ def as_weights(array: Array, trainable: Value = TRUE) -> Array:
     """Training moves the values, so only an ordinary random start says anything about them."""
     old = array.elements
     elements = replace(old, low=-el.INF, high=el.INF) if old.is_centred else el.unknown()
-    return array.fresh(kind="tensor", elements=elements, node=Weights(trainable).node)
+    return array.fresh(kind="tensor", elements=elements, node=Weights.new(trainable))
 
 
 def _filled(kind: Kind, fill: Fill, *, spread: bool) -> Model:

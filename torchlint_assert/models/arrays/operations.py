@@ -18,6 +18,7 @@ from torchlint_assert.models.api import (
     Kind,
     M,
     Model,
+    Reads,
     Seq,
     Shape,
     Unknown,
@@ -29,6 +30,7 @@ from torchlint_assert.models.api import (
     is_same,
     leaves,
     models,
+    reads_of,
     record,
     record_unseen,
 )
@@ -94,6 +96,8 @@ def as_model(
             rest = replace(rest, args=rest.args[:shared])  # The others stay unread.
         chosen = _in_place(model) if rest.constant(inplace_at, "inplace") is True else model
         outcome = chosen(it, operand, rest)
+        if not call.kwargs and kind != "ndarray":
+            return outcome
         if not is_none(call.kwargs.get("dtype", NONE)) and isinstance(outcome, Array):
             outcome = as_array(
                 it.call(models.methods["tensor", "type"], Call([outcome, call.kwargs["dtype"]]))
@@ -103,6 +107,9 @@ def as_model(
         is_out = isinstance(last, Array) and (call.discarded or last.memory is operand.memory)
         return written_to(it, last if is_out else call.kwargs.get("out"), outcome) or outcome
 
+    positions, keywords = reads_of(declared(model) or ())
+    positions = positions if shared is None else min(positions, shared)
+    vars(call_it)["reads"] = Reads(1 + positions, keywords | {"inplace"})
     return call_it
 
 

@@ -65,13 +65,14 @@ def resized(
 ) -> list[Value]:
     """`rule` takes a spatial size, and each setting for its axis as a number."""
     sizes: list[Value] = []
-    for axis, window in enumerate(zip(*(for_each_axis(s, axes) for s in settings), strict=True)):
-        numbers = [integer(value) for value in window]
-        if rule is slid and numbers[2:4] == [0, 1] and is_same(window[0], shape.size(axis - axes)):
+    windows = zip(*[for_each_axis(setting, axes) for setting in settings], strict=True)
+    for axis, window in enumerate(windows, -axes):
+        size, numbers = shape.size(axis), list(map(integer, window))
+        if rule is slid and numbers[2:4] == [0, 1] and is_same(window[0], size):
             sizes.append(ONE)  # One window covers it all.
-            continue
-        is_known = None not in numbers and numbers[1] != 0
-        sizes.append(rule(shape.size(axis - axes), *numbers) if is_known else shapes.new_size())
+        else:
+            is_known = None not in numbers and numbers[1] != 0
+            sizes.append(rule(size, *numbers) if is_known else shapes.new_size())
     return sizes
 
 

@@ -125,7 +125,7 @@ def _grad(
 def _set_trainable(it: Interpreter, array: Array, value: Value) -> None:
     set_trainable(it, array, value)
     if array.node is None and value.truth(it) is not False:
-        array.overwrite(it, replace(array, node=Weights(value).node))
+        array.overwrite(it, replace(array, node=Weights.new(value)))
 
 
 @models.method("tensor", "requires_grad_")
@@ -142,7 +142,7 @@ def _variable(
     if data.graph is not None:
         data = it.call_method(data, "detach")
     if isinstance(data, Array) and requires_grad.truth(it) is not False:
-        return replace(data, node=any_of(Weights().node))
+        return replace(data, node=any_of(Weights.new()))
     return data
 
 
@@ -154,7 +154,7 @@ def _requires_grad_unseen(it: Interpreter, call: Call) -> Value:
     if not is_set or (is_torchs and call.discarded):
         it.freezing.out_of_sight(setting)
     if is_set and is_torchs and value.graph is None:
-        return Unknown(value.origin, about=value.about, graph=any_of(Weights().node))
+        return Unknown(value.origin, about=value.about, graph=any_of(Weights.new()))
     return value
 
 

@@ -37,7 +37,7 @@ ModuleDict = models.define("torch.nn.ModuleDict", NnModule, also=["torch.nn.Para
 
 
 def _listed(container: Instance) -> List:
-    found = container.slots.setdefault(LAYERS.key, List(Seq([])))
+    found = container.slots.get(LAYERS.key) or container.slots.setdefault(LAYERS.key, List(Seq([])))
     return found if isinstance(found, List) else List(Seq.of(Unknown()))
 
 
@@ -45,7 +45,7 @@ def _resolved(it: Interpreter, container: Instance, content: Value) -> Seq:
     listed = it.iterate(content)
     if listed.exact is None:
         return listed
-    names = [text(layer) for layer in listed.exact]
+    names = list(map(text, listed.exact))
     layers = [
         it.attribute(container, n) if n else m for n, m in zip(names, listed.exact, strict=True)
     ]

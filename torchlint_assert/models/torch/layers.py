@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -33,6 +33,7 @@ from torchlint_assert.models.api import (
     NativeClass,
     Origin,
     Reads,
+    Seq,
     Shape,
     StateField,
     StateFlag,
@@ -90,12 +91,13 @@ BUILT = StateField("built", Unknown)
 CURE = StateField("cure", Const)
 """What to do about an input that the layer rejects."""
 SET_BY_HAND = StateFlag("is_given")
-"""Marks a layer whose weights are no ordinary random start."""
+"""Marks a layer, or its bias, whose weights are no ordinary random start."""
 LOADED = StateField("loaded", Unknown)
 _EITHER_SIGN = Assumption(
     "the weights that are loaded give outputs of either sign", f"`{CODE}` replaces the weights"
 )
 _SMALL_BIAS = 0.5
+_OF_WEIGHTS = ("affine", "elementwise_affine", "padding_idx", "_weight", "_freeze")
 Forward = Callable[[Interpreter, Instance, Array], "Value | None"]
 
 
@@ -105,18 +107,21 @@ def as_built(attribute: str) -> StateField[Value]:
     return StateField(attribute, Value)
 
 
+_WEIGHT = as_built("weight")
+
+
 class Bias(Unknown):
     """A large constant in it can keep all of a layer's outputs on one side."""
 
-    __slots__ = ("_layer",)
+    __slots__ = ()
 
-    def __init__(self, layer: Instance) -> None:
-        super().__init__(library="torch")
-        self.key, self._layer = "bias", layer
+    def __init__(self) -> None:
+        Unknown.__init__(self, library="torch")
+        self.key = "bias"
 
     def fill(self, it: Interpreter, value: Value) -> Value:
         if abs(INF if (known := number(value)) is None else known) > _SMALL_BIAS:
-            SET_BY_HAND.set(it, self._layer)
+            SET_BY_HAND.set(it, self)
         return self
 
     def attribute(self, it: Interpreter, name: str) -> Value:
@@ -134,53 +139,49 @@ class Bias(Unknown):
 
 
 def define_layer(
-    name: str, signature: str, forward: AnyModel, *, has_weights: bool = False, **defaults: object
+    name: str,
+    signature: str,
+    forward: AnyModel,
+    *,
+    has_weights: bool = False,
+    per_axis: tuple[str, int] = ("", 0),
+    **defaults: object,
 ) -> NativeClass:
     """`signature` names the constructor's parameters in order. Each becomes an attribute.
 
     Those after a `|` change nothing that the model says, and any other makes the output unknown.
+    `per_axis` names those whose number is stored once for each axis, and counts the axes.
     """
     cls = models.define(f"torch.nn.{name}", NnModule)
     cls.is_strict, cls.signature = name != "Identity", signature.replace("|", "").split()
     cls.hooks = [hook for hook, pattern in _HOOKS.items() if re.fullmatch(pattern, name)]
-    sizes = _WEIGHT_SIZES.get(name, ())
-    parameters = [
-        (
-            parameter,
-            as_built(parameter).key,
-            Const(defaults[parameter]) if parameter in defaults else None,
-        )
-        for parameter in signature.partition("|")[0].split()
-    ]
 
+    def stored(parameter: str) -> tuple[str, str, Value | None, int]:
+        axes = per_axis[1] if parameter in per_axis[0].split() else 0
+        default: Value | None = Const(defaults[parameter]) if parameter in defaults else None
+        default = Seq([default] * axes) if default and axes else default
+        return parameter, as_built(parameter).key, default, axes
+
+    parameters = list(map(stored, signature.partition("|")[0].split()))
     reads = Reads(len(cls.signature), frozenset((*cls.signature, "bias", "dtype")))
+    weights = _Weighted(name, cls.signature) if has_weights else None
 
     @cls.method("__init__", reads=reads if cls.is_strict else None)
     def _(it: Interpreter, layer: Instance, call: Call) -> Value:
-        slots: dict[str, Value] = {BUILT.key: Unknown(it.origin(""))}
-        given = list(map(call.get, range(len(cls.signature)), cls.signature))
-        for found, (parameter, key, default) in zip(given, parameters, strict=False):
-            slots[parameter] = slots[key] = found or default or Unknown()
+        slots: dict[str, Value] = {BUILT.key: Unknown(Origin(it.site))}
+        given = call.in_order(cls.signature)
+        for found, (parameter, key, default, axes) in zip(given, parameters, strict=False):
+            if found is None:
+                found = default or Unknown()
+            elif axes and integer(found) is not None:
+                found = Seq((found,) * axes)
+            slots[parameter] = slots[key] = found
         if call.kwargs:
-            call.ignore(None, "bias dtype")
-        if has_weights:
-            shape = (
-                Shape(tuple(map(as_size, map(slots.__getitem__, sizes)))) if sizes else ANY_SHAPE
-            )
-            by_name = dict(zip(cls.signature, given, strict=True))
-            trainable = _is_trainable(it, name, by_name)
-            weight = Array("tensor", shape, FLOAT32, node=Weights(trainable).node)
-            if "Norm" in name and trainable.truth(it) is not True:
-                weight = replace(weight, absence=Absence())
-            has_table = by_name.get("_weight") or NONE
-            if not is_none(has_table) or layer.cls.find("reset_parameters"):
-                slots[SET_BY_HAND.key] = TRUE
-            bias = Bias(layer)
-            slots |= {"weight": weight, as_built("weight").key: weight, "bias": bias}
+            call.get(None, "bias")
+            call.get(None, "dtype")
+        if weights is not None:
             it.emit(Sized([*filter(None, given), *call.hidden]))
-            if "num_embeddings" in slots:
-                padding = call.given(cls.signature.index("padding_idx"), "padding_idx")
-                it.emit(TableBuilt(layer, slots["num_embeddings"], padding, it.active_calls()))
+            weights.add(it, layer, given, slots)
         it.state.write_all(layer, slots)
         return NONE
 
@@ -188,12 +189,41 @@ def define_layer(
     return cls
 
 
-def _is_trainable(it: Interpreter, name: str, given: dict[str, Value | None]) -> Value:
-    """A norm layer with no weights is held as one whose weights are frozen."""
-    if (freeze := given.get("_freeze")) is not None:
-        return negate(it, freeze)
-    affine = given.get("affine") or given.get("elementwise_affine")
-    return affine or Const(not name.startswith("InstanceNorm"))
+class _Weighted:
+    """How the constructor of one kind of layer makes its weights."""
+
+    def __init__(self, name: str, signature: Sequence[str]) -> None:
+        self._sizes = _WEIGHT_SIZES.get(name, ())
+        self._is_norm = "Norm" in name
+        self._trainable = Const(not name.startswith("InstanceNorm"))
+        """A norm layer with no weights is held as one whose weights are frozen."""
+        self._options = [(n, one) for n, one in enumerate(signature) if one in _OF_WEIGHTS]
+
+    def add(
+        self, it: Interpreter, layer: Instance, given: list[Value | None], slots: dict[str, Value]
+    ) -> None:
+        trainable: Value = self._trainable
+        padding = None
+        for position, option in self._options:
+            if (value := given[position]) is None:
+                continue
+            if option == "padding_idx":
+                padding = None if is_none(value) else value
+            elif option != "_weight":
+                trainable = negate(it, value) if option == "_freeze" else value
+            elif not is_none(value):
+                slots[SET_BY_HAND.key] = TRUE
+        if not layer.cls.is_native and layer.cls.find("reset_parameters"):
+            slots[SET_BY_HAND.key] = TRUE
+        shape = ANY_SHAPE
+        if self._sizes:
+            shape = Shape(tuple(as_size(slots[size]) for size in self._sizes))
+        absence = Absence() if self._is_norm and trainable.truth(it) is not True else None
+        weight = Array("tensor", shape, FLOAT32, node=Weights.new(trainable), absence=absence)
+        slots["weight"] = slots[_WEIGHT.key] = weight
+        slots["bias"] = Bias()
+        if "num_embeddings" in slots:
+            it.emit(TableBuilt(layer, slots["num_embeddings"], padding, it.active_calls()))
 
 
 def on_input(forward: Forward) -> AnyModel:
@@ -211,15 +241,16 @@ def setting(it: Interpreter, layer: Instance, name: str) -> Value:
 def built_at(
     layer: Instance, message: str, *parents: Origin | None, maker: object = None
 ) -> Origin:
-    built = BUILT.get(layer)
-    return Origin(built.origin.site if built and built.origin else None, message, parents, maker)
+    built = layer.slots.get(BUILT.key)
+    origin = built.origin if built else None
+    return Origin(origin.site if origin else None, message, parents, maker)
 
 
 def is_as_built(layer: Instance) -> bool:
     weight = layer.slots.get("weight")
     if not isinstance(weight, Array) or weight.node is None or layer.is_tampered:
         return False
-    original = as_built("weight").get(layer)
+    original = layer.slots.get(_WEIGHT.key)
     return (
         isinstance(original, Array)
         and original.layout is weight.layout
@@ -231,16 +262,17 @@ def is_as_built(layer: Instance) -> bool:
 
 def _has_ordinary_weights(layer: Instance, weight: Array) -> bool:
     """Weights that were set by hand, as a blur's are, may keep the outputs in any range."""
-    is_set = SET_BY_HAND.is_set(layer) or not isinstance(layer.slots.get("bias"), Bias)
-    is_set |= weight.written is not None and not weight.elements.is_centred
-    return is_as_built(layer) and not is_set
+    bias = layer.slots.get("bias")
+    if not isinstance(bias, Bias) or SET_BY_HAND.is_set(layer) or SET_BY_HAND.is_set(bias):
+        return False
+    return (weight.written is None or weight.elements.is_centred) and is_as_built(layer)
 
 
 def sized_by(layer: Instance, size: Value, wording: str, maker: object = None) -> Value:
     """The same size, with the line that builds the layer as its origin."""
     origin = built_at(layer, f"{wording} `{CODE}`", size.origin, maker=maker)
-    if integer(size) is not None:
-        return Const(integer(size), origin)
+    if (known := integer(size)) is not None:
+        return Const(known, origin)
     symbol = named.symbol if isinstance(named := as_size(size), Unknown) else None
     return Unknown(origin, library=COUNT, symbol=symbol)
 
@@ -288,14 +320,16 @@ def expect(
     if not is_as_built(layer):
         gap = gaps.Gap("the layer's weights are replaced, or changed out of sight")
         size, ranks = Unknown(built_at(layer, "", maker=gap)), ()
-    name = next(cls.name for cls in layer.cls.mro if cls.is_native).rpartition(".")[2]
-    cure = text(CURE.get(layer)) or ""
+    name, cure = _kind_of(layer), text(CURE.get(layer)) or ""
 
     def emit(needed: Value) -> None:
         built = built_at(layer, f"the layer is `{CODE}`", needed.origin)
         it.emit(LayerInput(name, unit, needed, x, axis, built, cure, ranks, may_be_steps))
 
     it.spread(size, emit)
+    fits = integer(size) is not None and is_same(size, x.shape.size(axis))
+    if fits and (not ranks or x.shape.rank in ranks):
+        return x
     has_wrong_rank = bool(ranks) and x.shape.rank not in (None, *ranks)
     widths = shapes.widths_of(x.shape.size(axis))
     if has_wrong_rank or all(differ(size, one) for one in widths):
@@ -304,6 +338,12 @@ def expect(
     return _having(
         layer, x if any(is_same(size, one) for one in widths) else given, axis, size, ranks
     )
+
+
+def _kind_of(layer: Instance) -> str:
+    cls = layer.cls
+    native = cls if cls.is_native else next(base for base in cls.mro if base.is_native)
+    return native.name.rpartition(".")[2]
 
 
 def _of_usual_rank(it: Interpreter, x: Array, ranks: tuple[int, ...]) -> Array:
@@ -400,9 +440,10 @@ def functional(name: str, signature: str = "") -> AnyModel:
 
 
 def with_settings(it: Interpreter, layer: Instance, name: str, signature: str, call: Call) -> Value:
-    settings = {parameter: setting(it, layer, parameter) for parameter in signature.split()}
+    settings = {parameter: it.attribute(layer, parameter) for parameter in signature.split()}
+    settings.update(call.kwargs.items())
     function = models.lookup(f"torch.nn.functional.{name}")
-    outcome = it.call(function, replace(call, kwargs=settings | dict(call.kwargs.items())))
+    outcome = it.call(function, replace(call, kwargs=settings))
     return outcome.map_arrays(lambda array: _credited(it, layer, array))
 
 

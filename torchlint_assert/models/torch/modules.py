@@ -55,7 +55,7 @@ def _nothing(it: Interpreter, module: Instance, call: Call) -> Value:
 
 @NnModule.method("__call__")
 def _call(it: Interpreter, module: Instance, call: Call) -> Value:
-    if module.cls.is_native and not LAYERS.is_set(module):
+    if module.cls.is_native and LAYERS.key not in module.slots:
         return _forward(it, module, call)
     return it.memo.call(it, module, call, partial(_forward, it, module, call), _is_routine)
 
@@ -65,16 +65,27 @@ def _is_routine(event: Event) -> bool:
         return not differ(event.needed, event.given.shape.size(event.axis))
     if isinstance(event, Escaped):
         return not event.may_be_users_code and not event.may_be_stored
-    return isinstance(event, CalledUnseen | FloatsAccepted | Sized)
+    return isinstance(event, (CalledUnseen, FloatsAccepted, Sized))
 
 
 def _forward(it: Interpreter, module: Instance, call: Call) -> Value:
+    if PRE_HOOKS.key in module.slots or PRE_HOOKS.key in it.externals.slots:
+        call = _before(it, module, call)
+    output = it.call(it.attribute(module, "forward"), call)
+    is_hooked = HOOKS.key in module.slots or HOOKS.key in it.externals.slots
+    return _after(it, module, call, output) if is_hooked else output
+
+
+def _before(it: Interpreter, module: Instance, call: Call) -> Call:
     for hook in (*_hooks(it, it.externals, PRE_HOOKS), *_hooks(it, module, PRE_HOOKS)):
         if not is_none(it.call_with(hook, module, Seq(call.args), *_keywords(hook, call))):
             args = [Unknown(graph=argument.graph) for argument in call.args]
             is_renamed = isinstance(hook, _WithKeywords)
             call = Call(args, more_kwargs=True) if is_renamed else replace(call, args=args)
-    output = it.call(it.attribute(module, "forward"), call)
+    return call
+
+
+def _after(it: Interpreter, module: Instance, call: Call, output: Value) -> Value:
     for hook in (*_hooks(it, it.externals, HOOKS), *_hooks(it, module, HOOKS)):
         returned = it.call_with(hook, module, Seq(call.args), *_keywords(hook, call), output)
         output = _hooked(it, returned, output)

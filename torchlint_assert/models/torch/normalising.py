@@ -34,7 +34,8 @@ def _normalised(it: Interpreter, layer: Instance, x: Array) -> Value:
 def _by_channel(parameter: str, ranks: tuple[int, ...] = (), axis: int = 1) -> Forward:
     def forward(it: Interpreter, layer: Instance, x: Array) -> Value:
         # With neither weights nor running statistics, it has no use for its size.
-        if any(setting(it, layer, name).truth(it) for name in ("affine", "track_running_stats")):
+        is_affine = setting(it, layer, "affine").truth(it)
+        if is_affine or setting(it, layer, "track_running_stats").truth(it):
             x = expect(it, layer, parameter, "channel", x, axis, ranks)
         return _normalised(it, layer, x)
 

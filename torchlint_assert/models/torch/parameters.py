@@ -38,26 +38,33 @@ from torchlint_assert.models.torch.modules import NnModule, is_module
 
 _DEEPEST_MODULE = 12
 _MOST_WEIGHTS = 4 * MOST_ITEMS
+_PLAIN = (Const, Unknown, Bias)
 
 
 def weights_in(
     value: Value, depth: int = _DEEPEST_MODULE, *, certain: bool = True
 ) -> Iterator[Array]:
     """The parameters that a module, or a container of them, certainly holds, or all that it may."""
-    if isinstance(value, Array) and value.is_weights:
-        yield value
-    members: Iterable[Value] = ()
+    pending = [(value, depth)]
+    while pending:
+        value, depth = pending.pop()
+        if isinstance(value, Array):
+            if value.is_weights:
+                yield value
+        elif depth:
+            members = [(one, depth - 1) for one in _held(value, certain) if type(one) not in _PLAIN]
+            pending += reversed(members)
+
+
+def _held(value: Value, certain: bool) -> Iterable[Value]:
+    if isinstance(value, Seq):
+        return (value.items or ()) if certain else value.listed or value.parts()
     if is_module(value):
-        members = value.slots.values()
-    elif isinstance(value, Seq):
-        members = (value.items or ()) if certain else value.listed or value.parts()
-    elif isinstance(value, Container):
-        members = [value.content]
-    elif isinstance(value, Entries) or (isinstance(value, Choice) and not certain):
-        members = value.parts()
-    for member in members if depth else ():
-        if type(member) is not Const and type(member) is not Unknown:
-            yield from weights_in(member, depth - 1, certain=certain)
+        return value.slots.values()
+    if isinstance(value, Container):
+        return [value.content]
+    is_open = isinstance(value, Entries) or (isinstance(value, Choice) and not certain)
+    return value.parts() if is_open else ()
 
 
 @NnModule.method("parameters")
@@ -65,7 +72,8 @@ def _parameters(it: Interpreter, module: Instance, recurse: Value = UNHANDLED) -
     found = {array.node: array for array in itertools.islice(weights_in(module), MOST_ITEMS)}
     if not found:
         return Seq.of(SomeWeight(module))
-    it.freezing.unlisted.update(one for one in _possible_weights(module) if one.node not in found)
+    listed = {node.leaf for node in found if node}
+    it.freezing.unlisted.update(one for one in _possible_weights(module) if one not in listed)
     return Seq(found.values(), has_gaps=True)
 
 

@@ -12,7 +12,6 @@ from torchlint_assert.models.api import (
     INF,
     INPUT_IS_A_BATCH,
     INT64,
-    NONE,
     ORDINARY_OUTPUT,
     TRUE,
     AnyModel,
@@ -23,7 +22,6 @@ from torchlint_assert.models.api import (
     Instance,
     Interpreter,
     List,
-    NativeClass,
     Seq,
     Shape,
     Unknown,
@@ -44,7 +42,6 @@ from torchlint_assert.models.arrays.operations import operation, result
 from torchlint_assert.models.arrays.reductions import averaged, within
 from torchlint_assert.models.operators import windows
 from torchlint_assert.models.torch.layers import (
-    as_built,
     define_layer,
     expect,
     functional,
@@ -56,7 +53,9 @@ from torchlint_assert.models.torch.layers import (
 
 
 def _per_axis(it: Interpreter, value: Value, axes: int) -> Sequence[Value]:
-    listed = it.iterate(value).exact if isinstance(value, Seq | List) else [value]
+    if type(value) is Seq and value.listed and len(value.listed) == axes and not value.has_gaps:
+        return value.listed
+    listed = it.iterate(value).exact if isinstance(value, (Seq, List)) else [value]
     if listed is not None and len(listed) == axes:
         return listed
     return [listed[0] if listed and len(listed) == 1 else Unknown()] * axes
@@ -65,7 +64,7 @@ def _per_axis(it: Interpreter, value: Value, axes: int) -> Sequence[Value]:
 def _resized(
     it: Interpreter, x: Array, axes: int, settings: Sequence[Value], rule: Callable[..., Value]
 ) -> list[Value]:
-    return windows.resized(x.shape, axes, rule, *(_per_axis(it, one, axes) for one in settings))
+    return windows.resized(x.shape, axes, rule, *[_per_axis(it, one, axes) for one in settings])
 
 
 def _spatial(
@@ -86,7 +85,8 @@ def _convolution(axes: int, *, is_transposed: bool) -> AnyModel:
     ) -> Value | None:
         x = as_array(input)
         x = expect(it, layer, "in_channels", "channel", x, -axes - 1, (axes + 1, axes + 2))
-        kernel, stride, padding, dilation = (setting(it, layer, name) for name in _WINDOW.split())
+        kernel, stride = it.attribute(layer, "kernel_size"), it.attribute(layer, "stride")
+        padding, dilation = it.attribute(layer, "padding"), it.attribute(layer, "dilation")
         if text(padding) is not None:
             kernel, padding = Const(1) if text(padding) == "same" else kernel, Const(0)
         settings = [kernel if is_as_built(layer) else Unknown(), stride, padding, dilation]
@@ -188,21 +188,6 @@ def _count(size: Value) -> Value:
     return as_size(size) if shapes.is_size(size) or integer(size) else shapes.new_size()
 
 
-def _keep_tuples(cls: NativeClass, axes: int) -> None:
-    """A convolution stores a number for each axis, whatever it was given."""
-    store = cls.slots["__init__"]
-
-    @cls.method("__init__")
-    def _(it: Interpreter, layer: Instance, call: Call) -> Value:
-        it.call(store, call.prepend(layer))
-        numbers = (name for name in _WINDOW.split() if integer(layer.slots[name]) is not None)
-        tuples: dict[str, Value] = {name: Seq([layer.slots[name]] * axes) for name in numbers}
-        it.state.write_all(
-            layer, tuples | {as_built(name).key: sizes for name, sizes in tuples.items()}
-        )
-        return NONE
-
-
 _WINDOW = "kernel_size stride padding dilation"
 _POOLS = {
     "max": f"{_WINDOW} return_indices ceil_mode",
@@ -219,17 +204,17 @@ _CONVOLUTIONS = {
 for _axes in (1, 2, 3):
     for _name, _signature in _CONVOLUTIONS.items():
         for _prefix, _sizes in (("", "in_channels out_channels"), ("Lazy", "out_channels")):
-            _class = define_layer(
+            define_layer(
                 f"{_prefix}{_name}{_axes}d",
                 f"{_sizes} {_signature}",
                 _convolution(_axes, is_transposed=_name != "Conv"),
                 has_weights=True,
+                per_axis=(_WINDOW, _axes),
                 stride=1,
                 padding=0,
                 dilation=1,
                 output_padding=0,
             )
-            _keep_tuples(_class, _axes)
     for _kind, _signature in _POOLS.items():
         _function = f"{_kind}_pool{_axes}d"
         operation(_function)(_poolings(_axes)[_kind])
