@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from torchlint_assert.engine.model_table import Models
 from torchlint_assert.models.registration import DEFERRED
 
 LIBRARIES = sorted({name for names in DEFERRED.values() for name in names.split()})
@@ -107,3 +108,22 @@ def test_a_run_imports_only_the_readers_that_it_needs(tmp_path, labels, imported
     said = done.stderr.splitlines()[-1]
     # pandas loads pyarrow by itself, where that is installed.
     assert said.replace("pandas pyarrow", "pandas") == imported
+
+
+def test_a_name_cannot_get_a_second_model():
+    table = Models()
+    first = table.function("dice.draw")(lambda it, call: None)
+    table.method("tensor", "roll")(first)
+    table.array_property("tensor", "faces")(first)
+    cup = table.define("dice.Cup")
+    cup.method("shake")(lambda it, cup, call: None)
+    for again in (
+        lambda: table.function("dice.draw")(first),
+        lambda: table.define("dice.Bag", also=["dice.draw"]),
+        lambda: table.method("tensor", "roll")(first),
+        lambda: table.array_property("tensor", "faces")(first),
+        lambda: cup.getter("shake")(lambda it, cup, call: None),
+        lambda: cup.class_method("shake")(first),
+    ):
+        with pytest.raises(ValueError, match="has a model already"):
+            again()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.objects import Class, Descriptor, Instance
@@ -39,20 +39,35 @@ if TYPE_CHECKING:
 Method = Callable[["Interpreter", Instance, Call], "Value | None"]
 Property = Callable[["Interpreter", Array], "Value | None"]
 Setter = Callable[["Interpreter", Array, Value], None]
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Registry(dict[K, V]):
+    """A name has one model. Whoever wraps or replaces it must first take it out."""
+
+    def __setitem__(self, name: K, model: V) -> None:
+        if name in self:
+            raise ValueError(f"{name} has a model already")
+        super().__setitem__(name, model)
+
+    def update(self, more: Mapping[K, V]) -> None:  # type: ignore[override]
+        for name, model in more.items():
+            self[name] = model
 
 
 class Models:
     def __init__(self) -> None:
-        self.names: dict[str, Value] = {}
+        self.names: Registry[str, Value] = Registry()
         self.telling = re.compile("(?!)")
         """The names of the calls that show code to be worth a run of its own."""
         self.aliases: dict[str, str] = {}
         """Dotted prefixes that are other names for the same thing."""
         self.patterns: list[Callable[[str], Value | None]] = []
         """Models for families of names."""
-        self.methods: dict[tuple[str, str], Native] = {}
-        self.properties: dict[tuple[str, str], Property] = {}
-        self.setters: dict[tuple[str, str], Setter] = {}
+        self.methods: Registry[tuple[str, str], Native] = Registry()
+        self.properties: Registry[tuple[str, str], Property] = Registry()
+        self.setters: Registry[tuple[str, str], Setter] = Registry()
         self.types: dict[str, str] = {
             f"{module}.{name}": "builtins.Mapping"
             for module in ("collections", "collections.abc", "typing")
@@ -96,7 +111,7 @@ class Models:
         """Attributes whose every use a library wants to hear of, whatever has them."""
         self.bases: dict[str, Class] = {}
         """What a subclass of a built-in type inherits from."""
-        self.on_data: dict[str, Callable[..., Value | None]] = {}
+        self.on_data: Registry[str, Callable[..., Value | None]] = Registry()
         """Operations on arrays whose values are known row by row. None leaves it to the engine."""
         self.signatures: dict[str, Sequence[Parameter]] = {}
         """What each model declares, which a test compares with the installed library."""
@@ -239,6 +254,12 @@ class NativeClass(Class):
                     return name
         return None
 
+    def add(self, name: str, member: Value) -> None:
+        """As in a `Registry`, an earlier member must first be taken out."""
+        if name in self.slots:
+            raise ValueError(f"{self.name}.{name} has a model already")
+        self.slots[name] = member
+
     def method(
         self, *names: str, takes_choices: bool = True, reads: Reads | None = None
     ) -> Callable[[M], M]:
@@ -251,7 +272,7 @@ class NativeClass(Class):
             for name in names:
                 if parameters is not None:
                     models.signatures[f"{self.name}.{name}"] = parameters
-                self.slots[name] = _Method(self, name, taking_call, known, takes_choices)
+                self.add(name, _Method(self, name, taking_call, known, takes_choices))
             return model
 
         return register
@@ -259,7 +280,7 @@ class NativeClass(Class):
     def getter(self, name: str) -> Callable[[M], M]:
         def register(model: M) -> M:
             self.method(name)(model)
-            self.slots[name] = Descriptor("property", self.slots[name])
+            self.add(name, Descriptor("property", self.slots.pop(name)))
             return model
 
         return register
@@ -274,9 +295,7 @@ class NativeClass(Class):
                     if declared(taking_call) is None
                     else models.checked(library, name, taking_call)
                 )
-                self.slots[name.rpartition(".")[2]] = Descriptor(
-                    "classmethod", Native(name, checked)
-                )
+                self.add(name.rpartition(".")[2], Descriptor("classmethod", Native(name, checked)))
             return model
 
         return register

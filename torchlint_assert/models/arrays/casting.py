@@ -175,7 +175,7 @@ def detached(it: Interpreter, array: Array) -> Array:
     return replace(array, node=None)
 
 
-operation("detach")(lambda it, array, call: detached(it, array))
+operation("detach", works_alike_in_place=False)(lambda it, array, call: detached(it, array))
 
 
 @models.method("unknown", "detach", "item", "numpy", "tolist")
@@ -191,7 +191,7 @@ def _clone(it: Interpreter, array: Array) -> Value:
     return array.fresh(node=record(it, [array]) if array.node else None)
 
 
-@operation("copy")
+@operation("copy", works_alike_in_place=False)
 @aliases(order="deep")
 def _copy(it: Interpreter, array: Array, order: Value | None = None) -> Value:
     return _clone(it, array)
@@ -232,7 +232,6 @@ def _to_numpy(
     return array if dtype is None else cast_column(it, array, dtype_from(it, dtype) or ANY_DTYPE)
 
 
-models.array_property("series", "values")(lambda it, array: replace(array, kind="ndarray"))
 models.method(ARRAYS, "tolist", "to_list")(lambda it, call: as_list(as_array(call.args[0])))
 
 

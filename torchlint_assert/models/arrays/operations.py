@@ -57,12 +57,17 @@ models.mutators.update(
 
 
 def operation(
-    *names: str, on_unknown: bool = False, inplace_at: int | None = None, shared: int | None = None
+    *names: str,
+    on_unknown: bool = False,
+    inplace_at: int | None = None,
+    shared: int | None = None,
+    works_alike_in_place: bool = True,
 ) -> Callable[[M], M]:
     """`on_unknown` is for names that only arrays have, so that any receiver is taken for one.
 
     `inplace_at` is the position of that parameter, counted as the model counts its own.
     `shared` is the number of positions on which NumPy and pandas agree with torch, if not all.
+    Without `works_alike_in_place`, the form that ends in an underscore needs a model of its own.
     """
 
     def register(written: M) -> M:
@@ -76,7 +81,8 @@ def operation(
             models.method(f"{ARRAYS} {'unknown' * on_unknown}", name)(
                 as_model(model, None, shared=shared)
             )
-            models.method("tensor", f"{name}_")(as_model(_in_place(model, name), None))
+            if works_alike_in_place:
+                models.method("tensor", f"{name}_")(as_model(_in_place(model, name), None))
         return written
 
     return register

@@ -309,7 +309,7 @@ def _with_inverse(it: Interpreter, array: Array) -> Value:
     return Seq([names, Array(names.kind, shape, INT64, numbering.as_codes(codes, count))])
 
 
-_product_of_elements = models.names["numpy.prod"]
+_product_of_elements = models.names.pop("numpy.prod")
 
 
 @models.function("numpy.prod", "math.prod")

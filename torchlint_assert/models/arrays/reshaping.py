@@ -76,7 +76,7 @@ def _rank(it: Interpreter, array: Array) -> Value:
     return Unknown() if array.shape.rank is None else Const(array.shape.rank)
 
 
-@models.array_property("ndarray series", "size")
+@models.array_property("ndarray", "size")
 def _count(it: Interpreter, array: Array) -> Value:
     return Unknown() if array.shape.is_open else shapes.product(array.shape.sizes)
 

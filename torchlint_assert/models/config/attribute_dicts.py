@@ -112,6 +112,7 @@ for _cls in (
     define("addict.Dict", "addict.Addict", copies=("__init__",)),
     define("dotmap.DotMap", options=("_dynamic",), copies=("__init__",)),
 ):
+    del _cls.slots["__getattr__"]
     method(_cls, "__getattr__", "__getitem__")(_grow)
     method(_cls, "to_dict", "toDict")(_to_dict)
 

@@ -161,7 +161,7 @@ def has_entry(table: Value, name: str) -> bool | None:
 MappingMethod = Callable[[Interpreter, Mapping, Call], "Value | None"]
 
 
-def method(cls: Class, *names: str) -> Callable[[M], M]:
+def method(cls: NativeClass, *names: str) -> Callable[[M], M]:
     """Model a method of a library's dict. One that returns nothing returns None."""
 
     def register(written: M) -> M:
@@ -175,7 +175,7 @@ def method(cls: Class, *names: str) -> Callable[[M], M]:
             return model(it, receiver, call.rest()) or NONE
 
         for name in names:
-            cls.slots[name] = Native(name, on_mapping, is_method=True, takes_choices=True)
+            cls.add(name, Native(name, on_mapping, is_method=True, takes_choices=True))
         return written
 
     return register

@@ -24,6 +24,7 @@ NOT_A_DICT.start(_Config, TRUE)
 _Run = models.define("wandb.Run")
 _Run.method("__getattr__")(lambda it, run, call: Unknown(library="wandb"))
 _IN_SWEEP = StateFlag("in a sweep")
+del _Config.slots["update"]
 
 
 @method(_Config, "update")

@@ -52,5 +52,5 @@ def _parsing(plain: Callable[[Interpreter, Call], Any]) -> Model:
 
 
 for _name in ("numpy.array", "numpy.asarray"):
-    if isinstance(_plain := models.names[_name], Native):
+    if isinstance(_plain := models.names.pop(_name), Native):
         models.function(_name, takes_choices=_plain.takes_choices)(_parsing(_plain.model))

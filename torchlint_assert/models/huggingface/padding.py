@@ -252,7 +252,7 @@ def _pad(
 
 
 _PAD_SEQUENCE = "torch.nn.utils.rnn.pad_sequence"
-_pad_any_sequences = models.names[_PAD_SEQUENCE]
+_pad_any_sequences = models.names.pop(_PAD_SEQUENCE)
 
 
 @models.function(_PAD_SEQUENCE)

@@ -35,6 +35,7 @@ _REACHES_INTO_BASES = re.compile(r"(?m)^[ \t]*_base_[.\[]")
 _MOST_FILES = 24
 
 ConfigDict = define("mmengine.ConfigDict", "mmengine.config.ConfigDict")
+del ConfigDict.slots["__setattr__"], ConfigDict.slots["__setitem__"]
 Config = models.define("mmengine.Config", ConfigDict, also=["mmengine.config.Config"])
 
 

@@ -92,7 +92,7 @@ def _categorical_dtype(
     return _CategoricalDtype(categories)
 
 
-_as_other_type = models.methods["series", "astype"]
+_as_other_type = models.methods.pop(("series", "astype"))
 
 
 @models.method("series", "astype")

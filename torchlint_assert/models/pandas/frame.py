@@ -73,8 +73,9 @@ def changing(*names: str, edits_cells: bool = False) -> Callable[[F], F]:
 
     def register(change: F) -> F:
         for name in names:
+            earlier = DataFrame.slots.pop(name, None)
             DataFrame.method(name, takes_choices=False)(
-                _changer(registration.attempt(change), DataFrame.slots.get(name), edits_cells)
+                _changer(registration.attempt(change), earlier, edits_cells)
             )
         return change
 

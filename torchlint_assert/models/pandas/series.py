@@ -228,6 +228,8 @@ def _operator(op: str) -> AnyModel:
 
 
 for _name, _op in (_OPERATORS | _COMPARISONS).items():
+    # The general model does not line the operands up by their labels.
+    models.methods.pop(("series", _name), None)
     models.method("series", _name)(_operator(_op))
 
 

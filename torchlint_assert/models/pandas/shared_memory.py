@@ -101,7 +101,7 @@ def as_view(it: Interpreter, values: Array) -> Array:
     return values
 
 
-_to_numpy = models.methods["series", "to_numpy"].model
+_to_numpy = models.methods.pop(("series", "to_numpy")).model
 models.array_property("series", "values")(
     lambda it, series: replace(_in_frame(it, series), kind="ndarray")
 )

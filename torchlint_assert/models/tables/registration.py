@@ -91,7 +91,7 @@ def array_method(kinds: str, *names: str) -> Callable[[F], F]:
     def register(model: F) -> F:
         for kind in kinds.split():
             for name in names:
-                general = models.methods.get((kind, name))
+                general = models.methods.pop((kind, name), None)
                 models.method(kind, name)(_on_array(attempt(model), name, general))
         return model
 
@@ -127,7 +127,7 @@ def _on_array(
 def function(*names: str, kind: Kind = "ndarray") -> Callable[[F], F]:
     def register(model: F) -> F:
         for name in names:
-            general = models.names.get(name)
+            general = models.names.pop(name, None)
             takes_choices = isinstance(general, Native) and general.takes_choices
             models.function(name, takes_choices=takes_choices)(
                 _before(attempt(model), general, kind)
@@ -140,8 +140,8 @@ def function(*names: str, kind: Kind = "ndarray") -> Callable[[F], F]:
 def class_method(cls: NativeClass, *names: str, kind: Kind = "series") -> Callable[[F], F]:
     def register(model: F) -> F:
         for name in names:
-            chained = _before(attempt(model), cls.slots.get(name), kind)
-            cls.slots[name] = Native(f"{cls.name}.{name}", chained, is_method=True)
+            chained = _before(attempt(model), cls.slots.pop(name, None), kind)
+            cls.add(name, Native(f"{cls.name}.{name}", chained, is_method=True))
         return model
 
     return register

@@ -29,7 +29,7 @@ _MOST_SUMMARISED = 64
 
 def _refine(name: str, model: Callable[..., Value]) -> None:
     """As `registration.array_method`, for a receiver that may be a matrix."""
-    general, exact = models.methods["ndarray", name], registration.attempt(model)
+    general, exact = models.methods.pop(("ndarray", name)), registration.attempt(model)
     models.method("ndarray", name)(lambda it, call: exact(it, call) or general.model(it, call))
 
 

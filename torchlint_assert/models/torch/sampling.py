@@ -20,7 +20,7 @@ from torchlint_assert.models.arrays.reductions import picks
 from torchlint_assert.models.events import Activation, Sampled
 
 
-@operation("bernoulli")
+@operation("bernoulli", works_alike_in_place=False)
 def _bernoulli(it: Interpreter, array: Array, p: Value | None = None) -> Value:
     given = as_array(p or array)
     it.emit(Sampled("bernoulli", given))

@@ -18,7 +18,7 @@ from torchlint_assert.models.api import (
 )
 from torchlint_assert.models.torchvision import datasets
 
-_Coco = datasets.define("CocoDetection")
+_Coco = datasets.define("CocoDetection", has_own_items=True)
 _Coco.method("__len__")(lambda it, dataset, call: it.length(it.attribute(dataset, "ids")))
 
 

@@ -83,12 +83,15 @@ IS_WRAPPED = StateFlag("is wrapped")
 HAS_MORE_KEYS = StateFlag("has more keys")
 
 
-def define(name: str) -> NativeClass:
+def define(name: str, *, has_own_items: bool = False) -> NativeClass:
+    """With `has_own_items`, the caller models `__len__` and `__getitem__`."""
     cls = models.define(f"{DATASETS}.{name}", Dataset)
     cls.is_opaque, cls.hooks = True, SOURCE_HOOKS
     cls.method("__len__")(lambda it, dataset, call: it.length(_targets(it, dataset)))
     cls.method("__getitem__")(_sample)
     cls.method(SIFTED_SAMPLE)(partial(_sifted_sample, cls.slots["__getitem__"]))
+    if has_own_items:
+        del cls.slots["__len__"], cls.slots["__getitem__"]
     return cls
 
 

@@ -38,8 +38,8 @@ from torchlint_assert.project.data_files import Unavailable
 
 _HOOKS = ("find_classes", "_find_classes", "make_dataset")
 
-_AnyFiles = datasets.define("DatasetFolder")
-_Images = datasets.define("ImageFolder")
+_AnyFiles = datasets.define("DatasetFolder", has_own_items=True)
+_Images = datasets.define("ImageFolder", has_own_items=True)
 
 
 @_AnyFiles.method("__init__", takes_choices=False)
@@ -162,7 +162,7 @@ _KNOWN_FOLDERS: dict[str, list[str | None]] = {
     "EuroSAT": ["eurosat", "2750"],
 }
 """Where below its root each keeps its class folders. None is the name of the split."""
-_known = {name: datasets.define(name) for name in _KNOWN_FOLDERS}
+_known = {name: datasets.define(name, has_own_items=True) for name in _KNOWN_FOLDERS}
 for _name, _cls in _known.items():
     _cls.method("__init__", takes_choices=False)(partial(_of_known_images, _name))
 
