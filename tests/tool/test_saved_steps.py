@@ -103,3 +103,20 @@ def test_the_parts_of_a_network_that_returns_a_pair_are_remembered(folder, steps
     assert counts[3] - counts[2] < (counts[1] - counts[0]) * 0.7
     widened = "net.body[29] = nn.Linear(4, 6)\n"
     assert severities(folder, program + call * 5 + widened + call + loss) == []
+
+
+@pytest.mark.parametrize(("ending", "runs"), [("", 1), ("print(best)\n", 2)])
+def test_a_loop_needs_no_proof_for_a_number_that_nothing_reads(folder, steps, ending, runs):
+    program = f"import sys\nbest = 0\nfor _ in sys.argv[1:]:\n    best = 1\n    {LOSS.format(6)}"
+    assert severities(folder, program + ending) == []
+    assert len(steps) == runs
+
+
+def test_a_number_that_a_module_keeps_is_no_buffer_of_its_checkpoint(folder, steps):
+    program = (
+        "net = torch.nn.Linear(4, 6)\n"
+        "for width in range(2000):\n    net.width = width\n"
+        "net.load_state_dict(torch.load('net.pt'))\n"
+    )
+    assert severities(folder, program + LOSS.format(6)) == []
+    assert len(steps) == 1

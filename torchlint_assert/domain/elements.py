@@ -268,8 +268,13 @@ class Elements:
     def rearranged(self) -> Elements:
         """The same values, no longer lined up with the arrays they came from."""
         moved = replace(self, source=Source(self.about), peak=self.largest)
-        moved.source.first = moved
-        return moved
+        return moved._as_first()
+
+    def _as_first(self) -> Elements:
+        """Only a table of several rows is ever asked for, and each cycle costs the collector."""
+        if self.table is not None and len(self.table) > 1:
+            self.source.first = self
+        return self
 
     def in_order(self) -> Elements:
         """Sorted draws are still chance, but no longer alike: the first is the least."""
@@ -283,9 +288,7 @@ class Elements:
         peak = top and Symbol(Capped(object(), top))
         source = Source(self.about)
         weak = replace(self, seen=(), peak=peak, everywhere=False, source=source, noted=None)
-        weak = weak.tied(self.all_ties)
-        weak.source.first = weak
-        return weak
+        return weak.tied(self.all_ties)._as_first()
 
     def part(self) -> Elements:
         """A part that was chosen without looking at the values."""
@@ -404,8 +407,7 @@ def one_of(
         about=about,
         origin=origin,
     )
-    result.source.first = result
-    return result
+    return result._as_first()
 
 
 def counting(values: range, origin: Origin | None, *, everywhere: bool = False) -> Elements:

@@ -316,16 +316,21 @@ def _boolean(it: Interpreter, node: cst.BooleanOperation) -> Value:
 
 
 def _comparison(it: Interpreter, node: cst.Comparison) -> Value:
-    def chain(left: Value, targets: Sequence[cst.ComparisonTarget]) -> Value:
-        right = it.evaluate(targets[0].comparator)
-        it.node, op = node, SYMBOLS[type(targets[0].operator).__name__]
-        remarking.compared(it, op, left, right)
-        result = it.compare(op, left, right)
-        if len(targets) == 1:
-            return result
-        return it.branch(result, lambda: chain(right.current(it), targets[1:]), lambda: FALSE)
+    return _chain(it, node, it.evaluate(node.left), node.comparisons)
 
-    return chain(it.evaluate(node.left), node.comparisons)
+
+def _chain(
+    it: Interpreter, node: cst.Comparison, left: Value, targets: Sequence[cst.ComparisonTarget]
+) -> Value:
+    right = it.evaluate(targets[0].comparator)
+    it.node, op = node, SYMBOLS[type(targets[0].operator).__name__]
+    remarking.compared(it, op, left, right)
+    result = it.compare(op, left, right)
+    if len(targets) == 1:
+        return result
+    return it.branch(
+        result, lambda: _chain(it, node, right.current(it), targets[1:]), lambda: FALSE
+    )
 
 
 def _conditional(it: Interpreter, node: cst.IfExp) -> Value:

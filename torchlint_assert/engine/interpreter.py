@@ -257,11 +257,14 @@ class Interpreter:
             self.definitions.append(definition)
 
     def release(self) -> None:
-        """Cut the cycles that hold most values, which then go without the slower collector."""
+        """Cut the cycles that hold most values, which then go without the slower collector.
+
+        Nothing can be run afterwards.
+        """
         for module in (self.main, *self.importer.modules):
             module.scope.slots.clear()
         self.state.drop_history()
-        self.trace, self.memo, self._fetched = Trace(), Memo(), {}
+        vars(self).clear()
 
     # Syntax
 

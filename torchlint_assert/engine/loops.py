@@ -34,6 +34,7 @@ from torchlint_assert.domain.values import (
     is_same,
     leaves,
 )
+from torchlint_assert.engine.liveness import dead_after
 from torchlint_assert.immutable import replace
 from torchlint_assert.project.source import walk
 
@@ -255,6 +256,7 @@ class _MaybeEmpty:
         self._batches = it.batches_drawn
         self._has_items: bool | None = None
         self._has_ended = False
+        self._target: cst.CSTNode | None = None
 
     def end(self, orelse: Callable[[], object] | None) -> None:
         self._has_ended = True
@@ -272,6 +274,7 @@ class _MaybeEmpty:
             self._body(item)
         finally:
             self._has_items |= loop.has_batches
+            self._target = loop.target
 
     def run_or_skip(self, run: Callable[[], None], orelse: Callable[[], object] | None) -> None:
         def skip() -> None:
@@ -289,12 +292,32 @@ class _MaybeEmpty:
         try:
             run()
             # If every pass leaves the loop, only a run with no item gets to its `else`.
-            for_bounds = not self._has_ended or any(
-                _matters(slot, old) for slot, old in state.changed_since(mark, born).items()
+            for_bounds = not self._has_ended or self._leaves_a_trace(
+                state.changed_since(mark, born)
             )
         finally:
             if not self._has_items:
                 self._it.assumes(LOOP_RUNS, self._site, for_bounds=for_bounds)
+
+    def _leaves_a_trace(self, changed: dict[Slot, Value | None]) -> bool:
+        """Whether what follows could tell that the loop has run. Unused numbers are dropped."""
+        it, scope = self._it, self._it.frame.scope
+        slots = [] if self._has_items else [one for one in changed if _matters(one, changed[one])]
+        if not all(holder is scope and _is_numeric(scope.slots.get(n)) for holder, n in slots):
+            return True
+        names = {name for _, name in slots}
+        if names != dead_after(it, self._target, names):
+            return True
+        for _, name in slots:
+            # Whatever reads it after all then learns nothing that rests on the loop.
+            it.state.write(scope, name, Unknown())
+        return False
+
+
+def _is_numeric(value: Value | None) -> bool:
+    return value is not None and all(
+        isinstance(one, Const | Array | Unknown) for one in alternatives(value)
+    )
 
 
 def _does_occur(it: Interpreter, value: Value) -> bool:

@@ -110,7 +110,8 @@ def _load(it: Interpreter, module: Instance, call: Call) -> Value:
 
 def known_tensors(module: Instance) -> list[Array]:
     """Its own buffers and parameters whose values are no random start."""
-    tensors = (one for one in module.fields().values() if isinstance(one, Array))
+    arrays = (one for one in module.fields().values() if isinstance(one, Array))
+    tensors = (one for one in arrays if one.kind != "scalar")
     return [one for one in tensors if not one.elements.is_blank and not one.elements.is_by_chance]
 
 
