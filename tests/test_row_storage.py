@@ -8,10 +8,12 @@ from math import inf
 
 import pytest
 
-from torchlint_assert.data.rows import storage
+from torchlint_assert.data.rows import list_operations, storage
 from torchlint_assert.data.rows.columns import GONE, AllShares, Column, Hole, Unordered, shares_in
 from torchlint_assert.data.rows.storing import TooLarge, stored
 from torchlint_assert.domain.values import Unknown
+
+FORMS = "plain stored taken strided repeated merged added multiplied sliced fields converted"
 
 
 def compact(values):
@@ -26,7 +28,22 @@ def drawn(chance, depth, count):
             return chance.choice(["a", "b", 300, 0, None])
         return [one(depth - 1) for _ in range(chance.randrange(3))]
 
-    step = chance.choice(["plain", "stored", "taken", "merged", "added", "fields", "converted"])
+    step = chance.choice(FORMS.split())
+    if step == "strided":
+        form, plain = drawn(chance, depth, 2 * count + 1)
+        return storage.taken(form, range(1, len(plain), 2)), plain[1::2]
+    if step == "repeated" and not depth:
+        return storage.repeated("a", count), ["a"] * count
+    if step == "multiplied" and depth:
+        form, plain = drawn(chance, depth - 1, count)
+        times = chance.choices(chance.choice([[-1, 0, 1, 3], [2]]), k=count)
+        return list_operations.multiplied(form, times), [
+            [item] * n for item, n in zip(plain, times, strict=True)
+        ]
+    if step == "sliced" and depth:
+        form, plain = drawn(chance, depth, count)
+        stretch = slice(*chance.choices([None, -2, -1, 0, 1, 5], k=2))
+        return list_operations.sliced(form, stretch), [row[stretch] for row in plain]
     if step == "taken":
         form, plain = drawn(chance, depth, count + 2)
         picks = chance.choices(range(len(plain)), k=count)
@@ -37,7 +54,9 @@ def drawn(chance, depth, count):
         return storage.Merged(a, b, flags), [(second if f else first).pop(0) for f in flags]
     if step == "added" and depth:
         (a, first), (b, second) = (drawn(chance, depth, count) for _ in "ab")
-        return storage.concatenated(a, b), [x + y for x, y in zip(first, second, strict=True)]
+        return list_operations.concatenated(a, b), [
+            x + y for x, y in zip(first, second, strict=True)
+        ]
     if step == "fields" and depth:
         (a, first), (b, second) = (drawn(chance, depth - 1, count) for _ in "ab")
         return storage.Fields(list, {0: a, 1: b}), [*map(list, zip(first, second, strict=True))]
@@ -52,7 +71,7 @@ def drawn(chance, depth, count):
 @pytest.mark.parametrize("depth", [0, 1, 2])
 def test_every_form_reads_like_its_list(depth, most_copied, monkeypatch):
     monkeypatch.setattr(storage, "_MOST_COPIED", most_copied)
-    for seed in range(150):
+    for seed in range(400):
         chance = random.Random(seed)
         form, plain = drawn(chance, depth, 6)
         flags = bytes(chance.choices([0, 1], k=6))
@@ -65,6 +84,7 @@ def test_every_form_reads_like_its_list(depth, most_copied, monkeypatch):
         assert {*map(repr, storage.sample(column.present))} == {*map(repr, left)}
         assert column.truthy == sum(1 << n for n in range(6) if flags[n] and plain[n])
         if depth:
+            assert storage.distinct_lengths(column.present) == set(map(len, left))
             items, owners = column.flattened()
             assert list(items.values) == items.values[:] == list(chain(*left))
             assert list(owners) == owners[:] == [n for n in range(6) if flags[n] for _ in plain[n]]
@@ -80,7 +100,7 @@ def test_a_container_is_one_object_however_it_is_reached():
     assert column.only(b"\0\1\1").present[0] is column.take([1]).values[0] is records[1]
     assert column.child("ids").values[1] is records[1]["ids"]
     grids = compact([[[1], [2]], [[3]]])
-    assert storage.concatenated(grids, grids)[1][1] is grids[1][0]
+    assert list_operations.concatenated(grids, grids)[1][1] is grids[1][0]
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
 from itertools import repeat
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from torchlint_assert.data.places import Place, child_of, derived
-from torchlint_assert.data.rows import lifting, lowering, sequences, storage
+from torchlint_assert.data.rows import lifting, list_operations, lowering, sequences, storage
 from torchlint_assert.data.rows.columns import (
     Column,
     Members,
@@ -122,7 +123,7 @@ def computed(
         given = {n: account.narrowed(walk, c, alive) for n, c in enumerate(columns) if c in varying}
         fixed = {n: c.values[0] for n, c in enumerate(columns) if n not in given}
         try:
-            results = _concatenated(account, *given.values()) if key in _ADDING else None
+            results = _on_stored_lists(account, key, given, fixed)
             results = results or _results(account, function, given, fixed, is_held)
         except FAILURES:
             return None
@@ -148,8 +149,55 @@ def computed(
     return None if result is None else (walk, result)
 
 
+def _on_stored_lists(
+    account: Ledger, key: Hashable, given: dict[int, Column], fixed: dict[int, Any]
+) -> Sequence[Any] | None:
+    """Padding and cutting need no row's list. None leaves it to the general way."""
+    if key in _ADDING:
+        return _concatenated(account, *given.values())
+    if key == "*":
+        return _multiplied(account, given, fixed)
+    if key == "item" and type(stretch := fixed.get(1)) is slice and 0 in given:
+        return _sliced(account, given[0], stretch)
+    if key in ("in", "not in") and 0 in fixed and _are_even_dicts(given[1]):
+        is_there = fixed[0] in next(iter(storage.copies(given[1].present)))
+        return storage.repeated(is_there is (key == "in"), len(given[1].present))
+    if key is len and isinstance(lists := given[0].present, storage.Containers | storage.Merged):
+        return account.store(storage.lengths(lists)) if account.afford(len(lists)) else None
+    return None
+
+
+def _are_even_dicts(column: Column) -> bool:
+    return column.kinds == {dict} and storage.are_alike(column.present)
+
+
+def _multiplied(
+    account: Ledger, given: dict[int, Column], fixed: dict[int, Any]
+) -> Sequence[Any] | None:
+    rows = len(next(iter(given.values())).present)
+    lists, times = (given.get(n) or Column(storage.repeated(fixed[n], rows)) for n in (0, 1))
+    if rows < 2 or lists.kinds != {list} or times.kinds != {int}:
+        return None
+    if sequences.common_length(lists) != 1 or max(storage.sample(times.present)) > _LONGEST_PADDING:
+        return None
+    items = sum(filter((0).__lt__, times.present))
+    if not account.afford(rows + items // _PADDED_PER_UNIT, (rows + items) * _MERGED_BYTES):
+        return None
+    return list_operations.multiplied(storage.part_of(lists.present, 0), times.present)
+
+
+def _sliced(account: Ledger, column: Column, stretch: slice) -> Sequence[Any] | None:
+    lists = column.present
+    if not isinstance(lists, storage.Lists) or len(lists) < 2 or stretch.step is not None:
+        return None
+    items = sum(len(range(n)[stretch]) * rows for n, rows in Counter(lists.lengths()).items())
+    items *= items < len(lists.items)  # If nothing is cut off, the items are shared.
+    if not account.afford(column.weight, (len(lists) + items) * _MERGED_BYTES):
+        return None
+    return list_operations.sliced(lists, stretch)
+
+
 def _concatenated(account: Ledger, *columns: Column) -> Sequence[Any] | None:
-    """Padding needs no copy of the items. None leaves it to the general way."""
     sides = [column.present for column in columns if column.kinds == {list}]
     if len(sides) != 2 or len(sides[0]) < 2:
         return None
@@ -158,7 +206,7 @@ def _concatenated(account: Ledger, *columns: Column) -> Sequence[Any] | None:
     items = sum(sum(storage.lengths(side)) for side in sides)
     if not account.afford(len(sides[0]) + items // _PADDED_PER_UNIT, items * _MERGED_BYTES):
         return None
-    return storage.concatenated(*sides)
+    return list_operations.concatenated(*sides)
 
 
 def _results(

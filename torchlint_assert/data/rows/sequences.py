@@ -321,11 +321,7 @@ class Nested(Seq):
 
     def __init__(self, walk: Walk, column: Column, kind: str = "tuple") -> None:
         length = None if walk.standing.is_partial else common_length(column)
-        # Lists that are as long as each other in every row have one length.
-        key = column.memo("length", lambda: _length_key(column))
-        if (Length, key) not in walk.cache:
-            walk.cache[Length, key] = Length(walk, column)
-        count = walk.cache[Length, key] if length is None else Const(length, column.origin)
+        count = _length(walk, column) if length is None else Const(length, column.origin)
         super().__init__(None, kind=kind, count=count)
         self.walk = walk
         self.column = column
@@ -421,7 +417,16 @@ class Nested(Seq):
 
 
 def _lengths(column: Column) -> set[int]:
-    return column.memo("lengths", lambda: set(storage.lengths(column.present)))
+    return column.memo("lengths", lambda: storage.distinct_lengths(column.present))
+
+
+def _length(walk: Walk, column: Column) -> Length:
+    """Lists that are as long as each other in every row have one length."""
+    key = column.memo("length", lambda: _length_key(column))
+    if (Length, key) not in walk.cache:
+        walk.cache[Length, key] = Length(walk, column)
+    found: Length = walk.cache[Length, key]
+    return found
 
 
 def _length_key(column: Column) -> int:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from functools import cached_property
-from itertools import accumulate, chain, compress, count, cycle, islice, repeat
-from operator import add, indexOf, itemgetter, not_, sub
+from itertools import accumulate, chain, compress, count, islice, repeat
+from operator import eq, indexOf, itemgetter, mul, sub
 from typing import Any
 
 Flags = bytes
@@ -26,6 +26,9 @@ GONE = Gone()
 MOST_MERGES = 3
 """Each one inside another makes reading slower."""
 _MOST_COPIED = 1_000_000
+_FEW_VALUES = 256
+_RUNS_AT_ONCE = 4096
+_NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
 
 
 def positions(numbers: Iterable[int] = ()) -> array[int]:
@@ -79,7 +82,11 @@ class Coded(Compact):
 
     def recoded(self, codes: Iterable[int]) -> Coded:
         kept = array(code_type(len(self.table)), codes)
-        used = sorted(set(kept))
+        if len(self.table) <= _FEW_VALUES:
+            # A search of bytes is a hundred times as fast as filling a set.
+            used = list(filter(kept.tobytes().__contains__, range(len(self.table))))
+        else:
+            used = sorted(set(kept))
         if len(used) == len(self.table):
             return Coded(self.table, kept)
         renumbered = dict(zip(used, count()))
@@ -131,7 +138,7 @@ class Merged(Compact):
         return positions(accumulate(self.flags, initial=0))
 
     def at(self, row: int) -> Any:
-        seconds = self.seconds[row]
+        seconds = self.seconds[row] if row else 0
         return self.sides[1][seconds] if self.flags[row] else self.sides[0][row - seconds]
 
     def __iter__(self) -> Iterator[Any]:
@@ -143,9 +150,19 @@ class Merged(Compact):
     def taken(self, picks: Iterable[int]) -> Merged:
         rows, rank = positions(picks), self.seconds.__getitem__
         flags = bytes(map(self.flags.__getitem__, rows))
-        firsts = positions(compress(rows, map(not_, flags)))
+        firsts = positions(compress(rows, flags.translate(_NEGATED)))
         first = taken(self.sides[0], map(sub, firsts, map(rank, firsts)))
         return Merged(first, taken(self.sides[1], map(rank, compress(rows, flags))), flags)
+
+    def compressed(self, kept: Flags) -> Merged:
+        first, second = (
+            compressed(side, bytes(compress(kept, is_own)))
+            for side, is_own in zip(self.sides, self._own_flags(), strict=True)
+        )
+        return Merged(first, second, bytes(compress(self.flags, kept)))
+
+    def _own_flags(self) -> tuple[Flags, Flags]:
+        return self.flags.translate(_NEGATED), self.flags
 
 
 def depth_of(values: Sequence[Any]) -> int:
@@ -186,8 +203,13 @@ class Lists(Containers):
 
     def __init__(self, items: Sequence[Any], starts: Sequence[int]) -> None:
         self.items = items
-        self.starts = starts
+        self.starts = _as_range(starts) or starts
         self.size = len(starts) - 1
+
+    @property
+    def width(self) -> int | None:
+        """The length of all the lists, if they have one and are not empty."""
+        return self.starts.step if isinstance(self.starts, range) else None
 
     def make(self, row: int) -> list[Any]:
         return list(self.items[self.starts[row] : self.starts[row + 1]])
@@ -196,7 +218,17 @@ class Lists(Containers):
         return map(list, map(islice, repeat(iter(self.items)), self.lengths()))
 
     def lengths(self) -> Iterable[int]:
+        if self.width:
+            return repeat(self.width, self.size)
         return map(sub, islice(self.starts, 1, None), self.starts)
+
+
+def _as_range(starts: Sequence[int]) -> range | None:
+    width = starts[1] if len(starts) > 1 else 0
+    if not width or starts[-1] != width * (len(starts) - 1):
+        return None
+    even = range(0, starts[-1] + 1, width)
+    return even if isinstance(starts, range) or all(map(eq, starts, even)) else None
 
 
 class Fields(Containers):
@@ -253,6 +285,8 @@ class Picked(Containers):
         return self.source.make(self.picks[row])
 
     def lengths(self) -> Iterable[int]:
+        if are_even(self.source):
+            return repeat(next(iter(self.source.lengths()), 0), self.size)
         return map(positions(self.source.lengths()).__getitem__, self.picks)
 
 
@@ -274,7 +308,7 @@ class Owners(Compact):
 
     def spread(self, flags: Flags) -> Flags:
         """Each row's flag, for each of its items."""
-        return _each_so_often(flags, self.lengths())
+        return each_so_often(flags, self.lengths())
 
     def holding(self, flags: Flags) -> Flags:
         """The rows that have a flagged item."""
@@ -336,6 +370,10 @@ class Spans(Compact):
 
 def taken(values: Sequence[Any], picks: Iterable[int]) -> Sequence[Any]:
     """No pick is negative."""
+    if isinstance(values, Coded) and len(values.table) == 1 and isinstance(picks, Sized):
+        return repeated(values.table[0], len(picks))
+    if isinstance(picks, range) and picks.step > 0 and isinstance(values, Coded):
+        return values.recoded(values.codes[picks.start : picks.stop : picks.step])
     if isinstance(values, Merged):
         return values.taken(picks)
     if isinstance(values, Coded):
@@ -348,9 +386,13 @@ def taken(values: Sequence[Any], picks: Iterable[int]) -> Sequence[Any]:
 
 
 def compressed(values: Sequence[Any], flags: Flags) -> Sequence[Any]:
+    if isinstance(values, Coded) and len(values.table) == 1:
+        return repeated(values.table[0], flags.count(1))
     if isinstance(values, Coded):
         return values.recoded(compress(values.codes, flags))
-    if isinstance(values, Containers | Merged):
+    if isinstance(values, Merged):
+        return values.compressed(flags)
+    if isinstance(values, Containers):
         return taken(values, compress(count(), flags))
     return list(compress(values, flags))
 
@@ -384,6 +426,20 @@ def lengths(values: Sequence[Any]) -> Iterable[int]:
     return values.lengths() if isinstance(values, Containers) else map(len, values)
 
 
+def distinct_lengths(values: Sequence[Any]) -> set[int]:
+    if isinstance(values, Merged):
+        return set().union(*map(distinct_lengths, values.sides))
+    if are_even(values):
+        return set(islice(lengths(values), 1))
+    return set(lengths(values.table if isinstance(values, Coded) else values))
+
+
+def are_even(values: Sequence[Any]) -> bool:
+    """Whether the form tells that all the rows are as long as each other."""
+    whole = values.source if isinstance(values, Picked) else values
+    return isinstance(whole, Fields) or (isinstance(whole, Lists) and whole.width is not None)
+
+
 def are_alike(values: Sequence[Any]) -> bool:
     """Whether the form tells that all the rows have the same keys."""
     return isinstance(values.source if isinstance(values, Picked) else values, Fields)
@@ -396,9 +452,13 @@ def part_of(values: Sequence[Any], key: Hashable) -> Sequence[Any]:
         return Merged(first, second, values.flags)
     if isinstance(values, Fields) and key in values.parts:
         return values.parts[key]
+    if isinstance(values, Fields) and values.build in (list, tuple) and type(key) is int:
+        return list(values.parts.values())[key]
+    if isinstance(values, Lists) and type(key) is int and values.width:
+        return taken(values.items, range(key % values.width, len(values.items), values.width))
     if isinstance(values, Lists) and type(key) is int and key >= 0:
         return taken(values.items, map(key.__add__, islice(values.starts, values.size)))
-    if isinstance(values, Picked) and isinstance(values.source, Fields):
+    if isinstance(values, Picked) and are_even(values):
         return taken(part_of(values.source, key), values.picks)
     if isinstance(values, Containers):
         return list(map(itemgetter(key), values.copies()))
@@ -411,7 +471,7 @@ def items_of(values: Sequence[Any]) -> Sequence[Any]:
     """Those of all the rows' lists, end to end."""
     if isinstance(values, Merged):
         first, second = map(items_of, values.sides)
-        return Merged(first, second, _each_so_often(values.flags, lengths(values)))
+        return Merged(first, second, each_so_often(values.flags, lengths(values)))
     if isinstance(values, Lists):
         return values.items
     if isinstance(values, Picked) and isinstance(values.source, Lists):
@@ -427,13 +487,11 @@ def items_of(values: Sequence[Any]) -> Sequence[Any]:
     return Chained(values)
 
 
-def concatenated(first: Sequence[Any], second: Sequence[Any]) -> Lists:
-    """Each row's two lists as one."""
-    counts = positions(lengths(first)), positions(lengths(second))
-    flags = _each_so_often(cycle((0, 1)), chain.from_iterable(zip(*counts, strict=True)))
-    starts = positions(accumulate(map(add, *counts), initial=0))
-    return Lists(Merged(items_of(first), items_of(second), flags), starts)
+def each_so_often(flags: Iterable[int], counts: Iterable[int]) -> Flags:
+    runs = map(mul, map((b"\0", b"\1").__getitem__, flags), counts)
+    return joined(runs)
 
 
-def _each_so_often(flags: Iterable[int], counts: Iterable[int]) -> Flags:
-    return bytes(chain.from_iterable(map(repeat, flags, counts)))
+def joined(runs: Iterator[Any]) -> bytes:
+    """`bytes.join` would hold all the runs at once."""
+    return b"".join(map(b"".join, iter(lambda: list(islice(runs, _RUNS_AT_ONCE)), [])))
