@@ -88,11 +88,12 @@ class OpenFile(Cursor):
             self.take_bytes(it)
         return super().advance(it)
 
-    def reads(self, it: Interpreter, path: Path, *, is_complete: bool = True) -> Origin:
+    def reads(self, it: Interpreter, path: Path, limit: str | None = None) -> Origin:
+        """`limit` is the one that has cut the reading short."""
         origin = replace(reads(it, path), site=self.opened.site)
-        shown = it.project.data.name_of(path)
-        gap = file_reading.cut_short(shown, f"{file_reading.FILE_LIMIT} or {MOST_LINES:,} lines")
-        return origin if is_complete else replace(origin, maker=gap)
+        if limit is None:
+            return origin
+        return replace(origin, maker=file_reading.cut_short(it.project.data.name_of(path), limit))
 
     def _lines(self, it: Interpreter) -> Seq:
         def one(name: Value) -> tuple[list[str], rows.Place]:
@@ -111,7 +112,7 @@ class OpenFile(Cursor):
             it,
             found.lines,
             lambda row: rows.Line(found.path, row + 1),
-            self.reads(it, found.path, is_complete=found.has_all_lines),
+            self.reads(it, found.path, _limit_met(found, len(found.lines), "lines")),
             is_complete=found.has_all_lines,
         )
 
@@ -121,6 +122,12 @@ class OpenFile(Cursor):
         if name in ("readinto", "readinto1", "read1", "raw", "fileno"):
             self.take_bytes(it)
         return models.method_of(self, "file", name) or super().attribute(it, name)
+
+
+def _limit_met(text: Text, count: int, unit: str) -> str | None:
+    if count > MOST_LINES:
+        return f"{MOST_LINES:,} {unit}"
+    return None if text.is_complete else file_reading.FILE_LIMIT
 
 
 def whole_text(it: Interpreter, name: Value, opening: Opening) -> Text:
@@ -164,7 +171,9 @@ class FileText(Unknown):
             result = getattr(result, name)(*arguments)
         return found, result, first
 
-    def pieces(self, it: Interpreter, split: Callable[[str], list[str]]) -> Value:
+    def pieces(
+        self, it: Interpreter, split: Callable[[str], list[str]], unit: str = "parts"
+    ) -> Value:
         try:
             found, whole, first = self.read(it)
             parts = split(whole)
@@ -173,8 +182,8 @@ class FileText(Unknown):
             return file_reading.unread(it, error) if known is None else List(known)
         except (TypeError, ValueError):
             return self.another()
-        is_complete = found.is_complete and len(parts) <= MOST_LINES
-        parts = parts if is_complete else parts[:-1][:MOST_LINES]
+        limit = _limit_met(found, len(parts), unit)
+        parts = parts if limit is None else parts[:-1][:MOST_LINES]
 
         @cache
         def lines() -> list[int]:
@@ -190,8 +199,8 @@ class FileText(Unknown):
         def place(row: int) -> rows.Place:
             return rows.Line(found.path, lines()[row])
 
-        origin = self.file.reads(it, found.path, is_complete=is_complete)
-        return List(rows.sequence(it, parts, place, origin, is_complete=is_complete))
+        origin = self.file.reads(it, found.path, limit)
+        return List(rows.sequence(it, parts, place, origin, is_complete=limit is None))
 
     def _gives_lines(self, split: Callable[[str], list[str]]) -> bool:
         with suppress(TypeError, ValueError):
@@ -229,7 +238,9 @@ class FileText(Unknown):
         if self.file.opening.is_binary:
             return None
         if "letters" not in self.derived:
-            self.derived["letters"] = self.pieces(it, lambda whole: list(whole[: MOST_LINES + 2]))
+            self.derived["letters"] = self.pieces(
+                it, lambda whole: list(whole[: MOST_LINES + 2]), "letters"
+            )
         return it.iterate(self.derived["letters"])
 
     def length(self, it: Interpreter) -> Value:
@@ -302,8 +313,11 @@ def _opened(
     opening = replace(base, encoding=encoding, errors=errors, newline=newline, is_binary="b" in how)
     if opening.is_zipped:
         opening = replace(opening, is_binary="t" not in how)
-    if opening.splits_everywhere:
-        opening = replace(opening, is_binary=False, newline="") if opening.encoding else Opening()
+    if opening.splits_everywhere and opening.encoding:
+        opening = replace(opening, is_binary=False, newline="")
+    elif opening.splits_everywhere:
+        # With no encoding it is the built-in `open`.
+        opening = Opening(is_binary=opening.is_binary)
     return OpenFile(it, name, replace(opening, newline="\n") if opening.is_binary else opening)
 
 
