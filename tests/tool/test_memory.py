@@ -4,6 +4,7 @@ import pytest
 
 from torchlint_assert import linter
 from torchlint_assert.data.rows import ledger
+from torchlint_assert.models.files import opened, text
 from torchlint_assert.project.data_files import DataFiles
 
 from .support import BUG, IMPORTS
@@ -39,6 +40,36 @@ def test_the_texts_pass_a_limit_and_the_labels_are_still_checked(
     said = _said(project.run())
     assert "labels reach 2" in said
     assert f"1 undecided: the data takes more than the limit of {named} to follow" in said
+
+
+def test_the_passes_of_a_loop_count_once(folder, monkeypatch):
+    """Each pass pads with another unknown value, so none finds the columns of the one before."""
+    code = f"""{IMPORTS}
+padded, labels = [], []
+for line in open("train.txt"):
+    padded.append([torch.randn(3)] * (4000 + int(line)))
+    labels.append(int(line))
+ids = [len(one) for one in padded]
+torch.nn.Embedding(4002, 2)(torch.tensor(ids))
+"""
+    folder.write({"train.py": code, "train.txt": "0\n1\n2\n" * 100})
+    monkeypatch.setattr(ledger, "_MOST_WORK", 110_000)  # One pass takes 75,000.
+    assert "ids reach 4002" in folder.run().out
+
+
+@pytest.mark.parametrize(
+    ("items", "limit"),
+    [("f", "40 lines"), ("f.read()", "40 letters"), ("f.read().split()", "40 parts")],
+)
+def test_a_file_that_is_cut_short_names_the_limit_that_it_met(folder, monkeypatch, items, limit):
+    code = f"""{IMPORTS}
+f = open("train.txt")
+torch.nn.Embedding(9999, 2)(torch.tensor([len(item) for item in {items}]))
+"""
+    folder.write({"train.py": code, "train.txt": DATA})
+    monkeypatch.setattr(opened, "MOST_LINES", 40)
+    monkeypatch.setattr(text, "MOST_LINES", 40)
+    assert f"train.txt is read only up to the size limit of {limit}\n" in _said(folder.run())
 
 
 def test_data_that_memory_cannot_hold_is_left_out_for_one_run(project, monkeypatch):

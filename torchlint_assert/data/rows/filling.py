@@ -85,11 +85,15 @@ def _listed(
         order = None if found.is_ordered else _order(program, container, order)
         items = Column(column.present, place, origin)
         return sequences.RowSeq(it, items, _standing(program, container), order=order)
-    starts = found.starts(owners)
-    lists: Sequence[Any] = storage.Lists(column.present, starts)
-    if not found.is_ordered:
-        lists = storage.Converted(lists, Unordered)
-    cut = Column(lists, _in_lists(place, starts), origin)
+
+    def make() -> Column:
+        starts = found.starts(owners)
+        lists: Sequence[Any] = storage.Lists(column.present, starts)
+        if not found.is_ordered:
+            lists = storage.Converted(lists, Unordered)
+        return Column(lists, _in_lists(place, starts), origin)
+
+    cut = column.memo((owners, *found.levels, found.is_ordered, it.node, it.callers), make)
     return sequences.Nested(home, cut.only(start.alive))
 
 

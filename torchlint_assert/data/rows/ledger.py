@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import field
 from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
@@ -100,6 +101,15 @@ class Ledger:
         self.work += work
         self._keep(size)
         return True
+
+    @contextmanager
+    def again(self, *, since: int) -> Iterator[None]:
+        """For a further pass over the same rows. Of all the passes, only the dearest counts."""
+        dearest, self.work = self.work, since
+        try:
+            yield
+        finally:
+            self.work = max(self.work, dearest)
 
     def _keep(self, size: int) -> None:
         self.bytes += size

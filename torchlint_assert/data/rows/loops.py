@@ -56,7 +56,7 @@ class RowLoop(Loop):
 
     def run(self, body: Body, carries_state: bool) -> None:
         account = ledger(self.it)
-        edits = len(account.edits)
+        edits, work = len(account.edits), account.work
         self.is_summarised = True
         self._pass(body)
         if not carries_state and len(self.touched) < 2:
@@ -69,7 +69,8 @@ class RowLoop(Loop):
             self.walk, self.notes = self.items.new_walk(is_batch=True), []
             mark = self.it.state.mark()
             self._set_tallies()
-            self._pass(body)
+            with account.again(since=work):
+                self._pass(body)
             self._take_tallies()
             if self.passes > 1 + self.it.watches_carried_state:
                 self._compile()

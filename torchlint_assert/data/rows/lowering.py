@@ -289,9 +289,11 @@ def by_guards(
         taken |= mask
         with on_path(it, path):
             columns.append(lower(walk, value, depth))
-    if not columns or not ledger(it).afford(walk.count, walk.count * POINTER):
-        return None
-    return columns[0].memo(("either", *columns[1:]), lambda: _overlaid(columns))
+
+    def make() -> Column | None:
+        return _overlaid(columns) if ledger(it).afford(walk.count, walk.count * POINTER) else None
+
+    return columns[0].memo(("either", *columns[1:]), make) if columns else None
 
 
 def _overlay(first: Column, second: Column) -> Column:

@@ -165,13 +165,20 @@ class RowSeq(Seq):
         if other.items == ():
             return self
         rows = as_rows(self.it, other)
-        if rows is None or not ledger(self.it).afford((len(self.column) + len(rows.column)) // 2):
+        if rows is None:
             return None
         first, second = (rows, self) if reflected else (self, rows)
+
+        def make() -> Column | None:
+            is_affordable = ledger(self.it).afford((len(first.column) + len(second.column)) // 2)
+            return stacked([first.column, second.column]) if is_affordable else None
+
+        if (column := first.column.memo(("+", second.column), make)) is None:
+            return None
         orders = (first.order, second.order)
         return RowSeq(
             self.it,
-            first.column.memo(("+", second.column), lambda: stacked([first.column, second.column])),
+            column,
             first.standing & second.standing,
             kind=first.kind,
             order=None if orders == (None, None) else (*orders, len(first.column)),
