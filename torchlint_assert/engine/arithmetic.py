@@ -21,6 +21,7 @@ from torchlint_assert.domain.values import COUNT, Const, Unknown, Value, integer
 from torchlint_assert.engine import open_ranks
 from torchlint_assert.engine.graph_recording import record, record_product
 from torchlint_assert.engine.shape_clashes import check_operands
+from torchlint_assert.engine.tiling import as_slice_end
 from torchlint_assert.immutable import replace
 
 if TYPE_CHECKING:
@@ -169,6 +170,8 @@ def elementwise(it: Interpreter, op: str, left: Value, right: Value) -> Array:
         elements = carried(
             a, elements, lambda part: _combine(op, replace(a, elements=part), b, dtype, origin)
         )
+    if op in ("+", "min") and not (a.shape.sizes or b.shape.sizes):
+        elements = as_slice_end(op, left, right, elements)
     node = None
     if op not in COMPARISONS and kind == "tensor":
         reads = [a] if op == "**" and b.elements.constant != 0 else []

@@ -16,7 +16,7 @@ from torchlint_assert.domain.path_conditions import NOTHING
 from torchlint_assert.domain.provenance import CODE
 from torchlint_assert.domain.selection import IF_IT_STAYS
 from torchlint_assert.domain.shapes import Shape
-from torchlint_assert.domain.values import Const, Slice, Value, about_all, integer, is_none, is_same
+from torchlint_assert.domain.values import Const, Slice, Value, about_all, integer
 from torchlint_assert.engine.graph_recording import record
 from torchlint_assert.engine.subscripts import (
     axes_of,
@@ -27,6 +27,7 @@ from torchlint_assert.engine.subscripts import (
     keeps_everything,
     parts_of,
 )
+from torchlint_assert.engine.tiling import tiles
 from torchlint_assert.immutable import replace
 
 if TYPE_CHECKING:
@@ -226,19 +227,6 @@ def _read_from(array: Array, elements: Elements) -> Elements:
 def _each(array: Array) -> Array:
     elements = _read_from(array, array.elements).rearranged()
     return replace(array, elements=replace(elements, is_batch=True))
-
-
-def tiles(part: Slice, size: Value) -> bool:
-    """Whether this is `i:i + step` in a loop over `range(0, size, step)`."""
-    start = part.start
-    if not isinstance(start, Array) or start.sweep is None or not is_same(start.sweep[0], size):
-        return False
-    if isinstance(part.stop, Array):
-        first, last = start.elements.largest, part.stop.elements.largest
-        step = integer(start.sweep[1]) or 0
-        if first.subject == last.subject and last.offset - first.offset < step:
-            return False  # It leaves out the end of each step.
-    return not start.about.isdisjoint(part.stop.about) and is_none(part.step)
 
 
 def _masked(elements: Elements, mask: Array) -> el.Table | None:

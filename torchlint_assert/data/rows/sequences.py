@@ -27,7 +27,7 @@ from torchlint_assert.domain.selection import (
     is_rising,
 )
 from torchlint_assert.domain.values import COUNT, Const, Slice, Unknown, Value, about_all, integer
-from torchlint_assert.engine.indexing import tiles
+from torchlint_assert.engine.tiling import tiles
 from torchlint_assert.immutable import replace
 
 if TYPE_CHECKING:
