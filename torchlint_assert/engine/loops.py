@@ -66,6 +66,8 @@ class Loop:
         """Nothing for a `while` loop."""
         self.is_summarised = False
         self.was_left_early = False
+        self.too_early: list[range] = []
+        """The steps of the first pass that only a later one really takes."""
         self._stated: set[Slot] = set()
         self.has_batches = False
         """Its body states what its data is, so it is a loop over a loader."""

@@ -26,7 +26,7 @@ from torchlint_assert.domain.values import (
     alternatives,
     integer,
 )
-from torchlint_assert.engine import definitions, remarking
+from torchlint_assert.engine import definitions, first_passes, remarking
 from torchlint_assert.engine.calls import named_value
 from torchlint_assert.engine.escape import updated
 from torchlint_assert.engine.exceptions import run_try
@@ -281,7 +281,11 @@ def _if(it: Interpreter, node: cst.If) -> None:
     test, it.node = it.evaluate(node.test), node.test
     if it.options.hidden is not None and it.root is None:
         it.conditions.note(it, node, test)
-    it.branch(test, lambda: it.execute(node.body), partial(_orelse, it, node))
+    then, orelse = partial(it.execute, node.body), partial(_orelse, it, node)
+    if it.loops and type(test) is not Const:
+        it.branch(test, *first_passes.arms_of(it, node.test, then, orelse))
+    else:
+        it.branch(test, then, orelse)
 
 
 def _orelse(it: Interpreter, node: cst.If | cst.For | cst.While) -> None:

@@ -26,6 +26,15 @@ def is_superseded(values: Array, at: Context) -> bool:
     return any(not p.index and p.loop.passes > 1 and p.loop in values.about for p in at.passes)
 
 
+def is_too_early(at: Context) -> bool:
+    """Whether a loop's first pass got here only because its counter stands for all."""
+    return any(
+        not one.index and one.loop.passes > 1 and at.step in steps
+        for one in at.passes
+        for steps in one.loop.too_early
+    )
+
+
 def _all_parts_arrive(values: Array, alike: Iterable[Array]) -> bool:
     """Whichever part of a random split gets the bad sample, that part meets the contract."""
     own = [source for source in values.about if isinstance(source, RandomPart)]

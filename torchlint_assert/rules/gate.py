@@ -11,6 +11,7 @@ from torchlint_assert.domain.events import RulesChanged, Trace, on_every_alterna
 from torchlint_assert.domain.guards import Fork, Way, covered_by, ways_around
 from torchlint_assert.domain.provenance import CODE, Origin, ancestry
 from torchlint_assert.immutable import replace
+from torchlint_assert.rules.doubts import is_too_early
 from torchlint_assert.rules.judgement import Breach, Claim, Judgement, Rule
 from torchlint_assert.rules.likely_witnesses import LikelyWitnesses
 from torchlint_assert.rules.outcome import Outcome
@@ -35,6 +36,8 @@ def judge(trace: Trace, rules: Sequence[Rule]) -> list[Ruling]:
         # If each arm of a condition breaks the contract, it does not matter which one is taken.
         covered = covered_by(c.at.reach for c in claims if isinstance(c, Breach) and not c.doubt)
         for claim in claims:
+            if isinstance(claim, Breach) and is_too_early(claim.at):
+                continue
             ruling = Ruling(rule, _weighed(claim, covered) if isinstance(claim, Breach) else claim)
             if trace.is_tainted and ruling.is_claim_of_proof:
                 ruling = Ruling(rule, _unless_tainted(ruling.judgement))
