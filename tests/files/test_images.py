@@ -5,6 +5,8 @@ import random
 import pytest
 
 from tests.files.support import compare
+from torchlint_assert import linter
+from torchlint_assert.project.project import Project
 
 Image = pytest.importorskip("PIL.Image")
 np = pytest.importorskip("numpy")
@@ -73,3 +75,22 @@ def test_many_masks_give_witnesses_and_no_bounds(tmp_path, monkeypatch):
     code += 'for p in Path(".").glob("*.png"):\n    observe(np.array(Image.open(p)))\n'
 
     assert compare(code, tmp_path, monkeypatch) == ["observe(np.array(Image.open(p)))"]
+
+
+@pytest.mark.parametrize(("side", "severity"), [(1, "warning"), (32, "error")])
+def test_shrinking_keeps_only_a_common_value_for_certain(side, severity, tmp_path):
+    image = Image.new("L", (64, 64))
+    image.paste(9, (0, 0, side, side))
+    image.save(tmp_path / "mask.png")
+    (tmp_path / "main.py").write_text(
+        "import numpy as np, torch\nfrom PIL import Image\n"
+        "mask = np.array(Image.open('mask.png').resize((16, 16), Image.NEAREST))\n"
+        "target = torch.tensor(mask).long()[None]\n"
+        "torch.nn.functional.cross_entropy(torch.randn(1, 4, 16, 16), target)\n"
+    )
+    linted = linter.lint_program(Project.at(tmp_path), tmp_path / "main.py", [])
+
+    (finding,) = linter.assess(linted.verdicts)[0]
+
+    assert finding.severity.value == severity
+    assert (np.array(image.resize((16, 16), Image.NEAREST)).max() == 9) == (severity == "error")

@@ -43,6 +43,7 @@ from torchlint_assert.models.resampling import (
     interpolation,
     pair_of,
     resampled,
+    resized,
     sized,
 )
 
@@ -182,7 +183,7 @@ def _resize(
 ) -> Value:
     width, height = pair_of(it, size)
     elements = resampled_picture(it, image, interpolation(resample, "cubic"))
-    return image.with_planes(sized(image.planes, height, width, elements))
+    return image.with_planes(resized(image.planes, height, width, elements))
 
 
 @models.method("picture", "crop")

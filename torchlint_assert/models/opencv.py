@@ -57,7 +57,9 @@ def _resize(
     sizes = (height, width) if channels == 1 else (height, width, x.shape.size(2))
     return x.fresh(
         shape=Shape(sizes) if channels else ANY_SHAPE,
-        elements=resampling.resampled(it, x, method),
+        elements=resampling.shrunk(
+            resampling.resampled(it, x, method), (x.shape.size(0), x.shape.size(1)), (height, width)
+        ),
         dtype=ANY_DTYPE if x.dtype.name == "int64" else x.dtype,
     )
 

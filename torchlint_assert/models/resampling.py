@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from torchlint_assert.immutable import dataclass, replace
 from torchlint_assert.models.api import (
     CODE,
     Array,
+    AsPublished,
     Const,
     DType,
     Elements,
@@ -15,6 +19,7 @@ from torchlint_assert.models.api import (
     Seq,
     Shape,
     Value,
+    ancestry,
     as_size,
     integer,
     number,
@@ -23,8 +28,14 @@ from torchlint_assert.models.api import (
 )
 from torchlint_assert.models.api import elements as el
 from torchlint_assert.models.arrays import rounding
+from torchlint_assert.models.torch.data import KnownLabels
 
 UINT8 = DType("uint8")
+_MASK_VALUES = 200
+_SMALL_SIDE = 32
+"""What a side that is not known is taken for."""
+_SURE_PIXELS = 30
+"""A value that can be expected on so many pixels of the result is among them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +45,32 @@ class Blended:
     below: float
     above: float
     """The ends of the widest gap between those numbers."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PixelShare:
+    """Among the data sources of pixels that were read from files."""
+
+    rarest: float
+    """How much of an image the rarest value covers, summed over the files."""
+
+
+def shrunk(old: Elements, before: Sequence[Value], after: Sequence[Value]) -> Elements:
+    """A smaller image may miss a rare value of a mask. The sizes are heights and widths."""
+    is_mask = old.is_whole and old.constant is None and 0 < len(old.seen) <= _MASK_VALUES
+    if not is_mask or old.everywhere or old.doubt or _is_published(old):
+        return old
+    sides, new_sides = [integer(size) for size in before], [integer(size) for size in after]
+    shares = [source.rarest for source in old.about if isinstance(source, PixelShare)]
+    grows = all(a and b and a <= b for a, b in zip(sides, new_sides, strict=True))
+    left = min(shares, default=0) * math.prod(side or _SMALL_SIDE for side in new_sides)
+    is_sure = grows or left >= _SURE_PIXELS
+    return old if is_sure else replace(old, doubt="if the resizing keeps those pixels")
+
+
+def _is_published(pixels: Elements) -> bool:
+    """A well-known dataset has each of its values many times over."""
+    return any(isinstance(one.maker, KnownLabels | AsPublished) for one in ancestry(pixels.origin))
 
 
 def blended(it: Interpreter, old: Elements) -> Elements:
@@ -107,6 +144,11 @@ def sized(planes: Array, height: Value, width: Value, elements: Elements) -> Arr
     shape = planes.shape
     sizes = (*shape.sizes[:-2], as_size(height), as_size(width))
     return planes.fresh(shape=Shape(sizes, shape.is_open), elements=elements)
+
+
+def resized(planes: Array, height: Value, width: Value, elements: Elements) -> Array:
+    sides = planes.shape.size(-2), planes.shape.size(-1)
+    return sized(planes, height, width, shrunk(elements, sides, (height, width)))
 
 
 def pair_of(it: Interpreter, size: Value) -> tuple[Value, Value]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +40,7 @@ from torchlint_assert.models.files import pixels
 from torchlint_assert.models.files.pixels import Decoder, Pixels
 from torchlint_assert.models.images import Picture, converted, picture, unread_picture
 from torchlint_assert.models.published import pictures as published
-from torchlint_assert.models.resampling import UINT8
+from torchlint_assert.models.resampling import UINT8, PixelShare
 from torchlint_assert.project.data_files import Unavailable
 
 _MOST_MASKS = 256
@@ -139,8 +141,12 @@ def _elements(read: list[tuple[Path, Pixels]], bands: range, origin: Origin) -> 
             else line_of(path, 1, f"this image has the value {describe([value])}")
         )
 
-    values = {value for _, found in read for n in bands for value in found.bands[n]}
-    return replace(el.one_of(values, origin), cite=cite)
+    shares: dict[float, float] = defaultdict(float)
+    for (_, found), band in product(read, bands):
+        for value, count in found.bands[band].items():
+            shares[value] += count / found.cost / len(bands)
+    about: frozenset[object] = frozenset([PixelShare(min(shares.values(), default=0))])
+    return replace(el.one_of(shares, origin, about=about), cite=cite)
 
 
 class _Conversions(dict[Hashable, Any]):

@@ -23,7 +23,8 @@ class Pixels:
     mode: str
     size: tuple[int, int] | None
     """Height and width."""
-    bands: tuple[frozenset[float], ...]
+    bands: tuple[dict[float, int], ...]
+    """For each value, how many pixels have it."""
     cost: int
 
 
@@ -46,16 +47,18 @@ def read_pixels(data: bytes, decoder: Decoder) -> Pixels | None:
         return None
 
 
-def _bands(image: Any) -> tuple[frozenset[float], ...]:
+def _bands(image: Any) -> tuple[dict[float, int], ...]:
     if image.mode in (*_WIDE, "F"):
         wide = image if image.mode == "F" else image.convert("I")
-        return (frozenset(value for _, value in wide.getcolors(_MOST_COLOURS)),)
+        return ({value: count for count, value in wide.getcolors(_MOST_COLOURS)},)
     counts = image.histogram()
-    found = [
-        frozenset(value for value in range(256) if counts[start + value])
+    found: list[dict[float, int]] = [
+        {value: count for value, count in enumerate(counts[start : start + 256]) if count}
         for start in range(0, len(counts), 256)
     ]
-    return (frozenset(min(value, 1) for value in found[0]),) if image.mode == "1" else tuple(found)
+    if image.mode == "1":
+        return ({min(value, 1): count for value, count in found[0].items()},)
+    return tuple(found)
 
 
 def unchanged(image: Any) -> Any:

@@ -99,12 +99,12 @@ def resize(it: Interpreter, x: Array, settings: Settings) -> Array:
         height, width = (set_here(it, Const(n, sizes[0].origin)) for n in scaled)
     is_same_size = None not in old and old == (integer(height), integer(width))
     elements = x.elements if is_same_size else _resampled(it, x, settings, "linear")
-    return sized(x, height, width, elements)
+    return resampling.resized(x, height, width, elements)
 
 
 @_of_either_type
 def resized_crop(it: Interpreter, x: Array, settings: Settings) -> Array:
-    return sized(x, *_square(it, settings), _resampled(it, x, settings, "linear"))
+    return resampling.resized(x, *_square(it, settings), _resampled(it, x, settings, "linear"))
 
 
 @_of_either_type
