@@ -464,9 +464,13 @@ def _parametric_relu(it: Interpreter, layer: Instance, x: Array) -> Value:
     """Its slope is learned, so a negative input leaves no bounds."""
 
     def unbounded(array: Array) -> Array:
-        return replace(array, elements=replace(array.elements, low=-INF, high=INF, table=None))
+        old = array.elements
+        # A centred input has witnesses of both signs, and those above 0 do not need the slope.
+        is_moved = not x.elements.is_centred and min(x.elements.seen, default=0) < 0
+        doubt = old.doubt or ("if PReLU's slope stays near its initial value" if is_moved else "")
+        return replace(array, elements=replace(old, low=-INF, high=INF, table=None, doubt=doubt))
 
-    leaky = with_settings(it, layer, "leaky_relu", "", Call([x]))
+    leaky = with_settings(it, layer, "leaky_relu", "", Call([x, setting(it, layer, "init")]))
     return leaky if x.elements.low >= 0 else leaky.map_arrays(unbounded)
 
 
@@ -489,7 +493,9 @@ define_layer(
     start_dim=1,
     end_dim=-1,
 )
-define_layer("PReLU", "| num_parameters", on_input(_parametric_relu))
+define_layer(
+    "PReLU", "num_parameters init", on_input(_parametric_relu), num_parameters=1, init=0.25
+)
 define_layer("LogSoftmax", "dim", functional("log_softmax", "dim"), dim=None)
 define_layer("Softmax2d", "", functional("softmax"))
 define_layer("GELU", "| approximate", functional("gelu"))
