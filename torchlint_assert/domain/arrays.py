@@ -105,6 +105,11 @@ class Memory(Mutable):
         }
         return cls(list(sources)[-_MOST_SOURCES:])
 
+    def share(self, array: Array) -> None:
+        """From now on it may be that array's. No arm undoes this, which only loses knowledge."""
+        if array.memory is not self:
+            self.sources = [*self.sources, *Memory.any_of([array]).sources][-_MOST_SOURCES:]
+
     def unseen_write(self) -> bool:
         """Whether one of its sources has been written to under another name."""
         own = self.slots.get("passed on")

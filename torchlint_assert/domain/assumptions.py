@@ -75,6 +75,10 @@ GENERATOR_RUNS_AT_ONCE = Assumption(
     "a generator gives what it would if it ran to its end at once",
     "this generator runs only as its items are taken",
 )
+COROUTINE_RUNS_AT_ONCE = Assumption(
+    "a coroutine does what it would if it ran to its end at once",
+    "this coroutine is not awaited where it is made",
+)
 NOTHING_SWALLOWED = Assumption(
     "a context manager that is not followed swallows no exception", f"`{CODE}` is not followed"
 )

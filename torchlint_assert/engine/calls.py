@@ -10,7 +10,11 @@ import libcst as cst
 
 from torchlint_assert.domain import gaps
 from torchlint_assert.domain.arrays import Array
-from torchlint_assert.domain.assumptions import GENERATOR_INPUTS_STAY, Reliance
+from torchlint_assert.domain.assumptions import (
+    COROUTINE_RUNS_AT_ONCE,
+    GENERATOR_INPUTS_STAY,
+    Reliance,
+)
 from torchlint_assert.domain.containers import List, Seq
 from torchlint_assert.domain.dicts import Dict, named
 from torchlint_assert.domain.objects import DEFINED_CLASS, Function, Instance, Scope
@@ -112,6 +116,8 @@ def enter(it: Interpreter, function: Function, call: Call) -> Value | None:
             skip(it, function)
             return call_unseen(it, function, call)
     facts = facts_of(function)
+    if _is_put_off(it, function) and not it.assumes(COROUTINE_RUNS_AT_ONCE, for_bounds=True):
+        it.change_the_rules()
     if facts.is_generator and it.on_next_yield is None:
         is_used = function.name == "__iter__" or it.node in it.consumed
         reads = partial(inputs_of, it, function, call.everything())
@@ -119,6 +125,13 @@ def enter(it: Interpreter, function: Function, call: Call) -> Value | None:
         run = partial(_run, it, function, call, facts, reads if is_disturbed else dict)
         return generate(it, run, is_used_at_once=is_used, reads=reads)
     return it.progress.watch(it, function, partial(_run, it, function, call, facts))
+
+
+def _is_put_off(it: Interpreter, function: Function) -> bool:
+    """Whether it is a coroutine that may take turns with other code."""
+    if isinstance(function.node, cst.Lambda) or not function.node.asynchronous:
+        return False
+    return type(it.node) is cst.Call and it.node not in it.awaited
 
 
 def _run(

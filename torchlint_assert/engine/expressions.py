@@ -205,6 +205,8 @@ def call_of(
             argument.star or _takes_all_items(it, callee)
         ):
             it.consumed.add(argument.value)
+            if type(callee) is External and callee.name == "asyncio.run":
+                it.awaited.add(argument.value)
         value = it.evaluate(argument.value)
         values.append(value)
         if argument.keyword is not None:
@@ -536,6 +538,11 @@ def _walrus(it: Interpreter, node: cst.NamedExpr) -> Value:
     return value
 
 
+def _await(it: Interpreter, node: cst.Await) -> Value:
+    it.awaited.add(node.expression)
+    return it.evaluate(node.expression)
+
+
 def _yield(it: Interpreter, node: cst.Yield) -> Value:
     """A generator runs to its end at once, so its graphs say nothing about the order of steps."""
     if it.frame.on_yield is not None and not isinstance(node.value, cst.From):
@@ -581,5 +588,5 @@ EVALUATORS: dict[type, Callable[[Interpreter, Any], Value]] = {
     cst.Lambda: function_of,
     cst.NamedExpr: _walrus,
     cst.Yield: _yield,
-    cst.Await: lambda it, node: it.evaluate(node.expression),
+    cst.Await: _await,
 }

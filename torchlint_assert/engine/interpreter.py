@@ -143,6 +143,8 @@ class Interpreter:
         """The test of each, or nothing if it cannot state a fact."""
         self.has_annotations = False
         """Whether a module that has run mentions jaxtyping."""
+        self.awaited: set[cst.CSTNode] = set()
+        """The calls whose coroutines are run as soon as they are made."""
         self.consumed: set[cst.CSTNode] = set()
         """The expressions whose items are taken as soon as they are made."""
         self.feeding: Feeding | None = None

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.events import Trace, on_every_alternative
+from torchlint_assert.domain.provenance import ancestry
 from torchlint_assert.domain.relations import AtMost, Distinct, family, is_at_most, least_length
 from torchlint_assert.domain.values import Symbol, Unknown, Value
-from torchlint_assert.models.events import ClassLoss, EmbeddingLookup
+from torchlint_assert.models.events import ClassLoss, EmbeddingLookup, FileUnread
 
 _IF_KEYS_DIFFER = (
     "it is in range only if no key repeats and no value is missing: "
@@ -70,6 +71,7 @@ class _Use(NamedTuple):
     ids: frozenset[object]
     """The families of the numbers that the ids run up to."""
     numberings: frozenset[object]
+    operands: tuple[Array, Value]
 
 
 def says_nothing(ids: Array) -> bool:
@@ -94,6 +96,7 @@ def _uses(trace: Trace) -> Iterator[_Use]:
             name,
             frozenset(family(tie.top.subject) for tie in ties),
             frozenset(family(tie.top.subject) for tie in ties if tie.is_numbering),
+            (ids, size),
         )
 
 
@@ -107,6 +110,19 @@ def mismatched(trace: Trace) -> list[EmbeddingLookup | ClassLoss]:
         is_traced = use.numberings or use.ids & sizes
         received[use.layer] |= use.ids if is_traced else {use.size}
     in_use = {name for use in uses for name in use.ids}
+    reads = Counter(unread.origin.message for unread in trace.of(FileUnread))
     return on_every_alternative(
-        use.event for use in uses if use.size in in_use and use.size not in received[use.layer]
+        use.event
+        for use in uses
+        if use.size in in_use
+        and use.size not in received[use.layer]
+        and not _may_be_read_again(*use.operands, reads)
     )
+
+
+def _may_be_read_again(ids: Array, size: Value, reads: Counter[str]) -> bool:
+    """Two reads of one absent file or folder give the same count under two names."""
+    files = {message for message, count in reads.items() if count > 1}
+    for side in (ids, size):
+        files &= {one.message for one in ancestry(side.origin) if one.message in reads} or files
+    return bool(files) and ids.about.isdisjoint(size.about)

@@ -385,7 +385,9 @@ def _dropout(it: Interpreter, array: Array, p: Value = Const(0.5), training: Val
     elements = replace(
         old, low=low, high=high, seen=seen, table=None, is_whole=False, origin=origin
     )
-    return result(it, array, elements)
+    dropped = result(it, array, elements)
+    dropped.memory.share(array)  # In evaluation it gives back its input.
+    return dropped
 
 
 @models.function("torch.nn.functional.cosine_similarity", "torch.cosine_similarity")

@@ -179,7 +179,7 @@ def _unmodelled_member(it: Interpreter, call: Call) -> Value:
 class _Member(Unknown):
     """An attribute or method of an array that has no model."""
 
-    __slots__ = ("_array", "_is_mutator")
+    __slots__ = ("_array", "_is_mutator", "_takes_memory")
 
     def __init__(self, array: Array, name: str) -> None:
         is_about_values = name not in ("grad", "device", "is_cuda", "requires_grad")
@@ -192,6 +192,7 @@ class _Member(Unknown):
         self._array = array
         self.holds = [array] if models.gives_view(name) else None
         self._is_mutator = name.endswith("_") or (array.kind != "tensor" and name in _MUTATING)
+        self._takes_memory = name == "set_"
 
     def set_item(self, it: Interpreter, index: Value, value: Value) -> None:
         """As in `array.flat[n] = 0`."""
@@ -201,7 +202,10 @@ class _Member(Unknown):
     def call(self, it: Interpreter, call: Call) -> Value | None:
         if self._is_mutator or call.constant(None, "inplace", False) is not False:
             it.state.write(self._array.memory, "shape", Unknown())
-            return self._array.overwrite(it, _unfollowed(it, self._array, call)).current(it)
+            changed = self._array.overwrite(it, _unfollowed(it, self._array, call))
+            if self._takes_memory:
+                changed.memory.share(as_array(call.value(0, "source")))
+            return changed.current(it)
         return None
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from torchlint_assert.models import file_reading
-from torchlint_assert.models.api import Const, Interpreter, Origin, Unknown, Value, text
+from torchlint_assert.models.api import Const, Interpreter, Origin, StateFlag, Unknown, Value, text
 from torchlint_assert.models.config import trees, yaml_syntax
 from torchlint_assert.models.config.trees import Malformed, Tree
 from torchlint_assert.models.config.yaml_syntax import Dialect
@@ -20,6 +20,7 @@ from torchlint_assert.project.data_files import Unavailable
 from torchlint_assert.project.runs import BLANK
 
 Parser = Callable[[str], Tree]
+YAML_REDEFINED = StateFlag("YAML is redefined")
 
 
 def file_of(it: Interpreter, value: Value) -> Path:
@@ -67,11 +68,17 @@ def parsed_from(it: Interpreter, source: Value, parse: Parser) -> Value:
         return Unknown()
 
 
+def redefined_yaml(it: Interpreter) -> Unknown:
+    return Unknown(it.origin("the program has changed what YAML's standard tags mean"))
+
+
 def yaml_file(it: Interpreter, file: Value, dialect: Dialect) -> Value:
     return parsed_file(it, file, partial(yaml_syntax.parse, dialect=dialect))
 
 
 def yaml_from(it: Interpreter, source: Value, dialect: Dialect) -> Value:
+    if YAML_REDEFINED.is_set(it.externals):
+        return redefined_yaml(it)
     return parsed_from(it, source, partial(yaml_syntax.parse, dialect=dialect))
 
 

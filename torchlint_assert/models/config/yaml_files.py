@@ -5,9 +5,13 @@ from __future__ import annotations
 from torchlint_assert.models.api import (
     NONE,
     AnyModel,
+    Assumption,
+    Call,
+    Class,
     External,
     Instance,
     Interpreter,
+    Native,
     Seq,
     StateField,
     Unknown,
@@ -23,6 +27,11 @@ from torchlint_assert.models.config.yaml_syntax import Dialect
 _LOADS = ("safe_load", "full_load", "unsafe_load", "round_trip_load")
 _TYPE = StateField("type", Value)
 _RUAMEL = ("ruamel.yaml", "ruamel_yaml")
+_SCALAR_TAGS = [f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "str", "null")]
+_CONTAINER_TAGS = [f"tag:yaml.org,2002:{name}" for name in ("map", "seq")]
+_SAME_CONTENT = Assumption(
+    "the program's own YAML loader or constructor keeps the values", "it is not followed"
+)
 models.harmless.update(("oyaml", "ruamel", "ruamel_yaml"))
 
 
@@ -30,6 +39,8 @@ def _documents(it: Interpreter, stream: Value, dialect: Dialect) -> Value:
     def parse(source: str) -> Tree:
         return Tree(tuple(yaml_syntax.parse_all(source, dialect)), 1)
 
+    if sources.YAML_REDEFINED.is_set(it.externals):
+        return sources.redefined_yaml(it)
     found = sources.parsed_from(it, stream, parse)
     return found.as_kind("generator") if isinstance(found, Seq) else found
 
@@ -37,6 +48,8 @@ def _documents(it: Interpreter, stream: Value, dialect: Dialect) -> Value:
 def _define_loads(library: str, suffix: str, read: AnyModel, usual: Dialect) -> None:
     @models.function(f"{library}.load{suffix}")
     def _load(it: Interpreter, stream: Value, Loader: Value | None = None) -> Value | None:
+        if isinstance(Loader, Class) and not it.assumes(_SAME_CONTENT, for_bounds=True):
+            return sources.redefined_yaml(it)
         is_base = isinstance(Loader, External) and Loader.name.endswith("BaseLoader")
         return read(it, stream, Dialect.TEXT if is_base else usual)
 
@@ -50,6 +63,25 @@ for _library in ("yaml", "oyaml", *_RUAMEL):
     _define_loads(_library, "", sources.yaml_from, _usual)
     _define_loads(_library, "_all", _documents, _usual)
 
+
+def _add_constructor(it: Interpreter, call: Call) -> Value:
+    """What has a tag of the program's own is unknown anyway."""
+    tag = text(call.value(0, "tag"))
+    if tag is None or tag in _CONTAINER_TAGS:
+        is_kept = it.assumes(_SAME_CONTENT, for_bounds=True)
+    else:
+        is_kept = tag not in _SCALAR_TAGS
+    if not is_kept:
+        sources.YAML_REDEFINED.set(it, it.externals)
+    return NONE
+
+
+def _constructor_adder(name: str) -> Value | None:
+    is_ours = name.startswith(("yaml.", "oyaml.", *_RUAMEL)) and name.endswith(".add_constructor")
+    return Native(name, _add_constructor) if is_ours else None
+
+
+models.patterns.append(_constructor_adder)
 _Reader = models.define("ruamel.yaml.YAML", also=["ruamel_yaml.YAML"])
 _Reader.method("__getattr__")(lambda it, reader, call: Unknown(library="ruamel"))
 

@@ -11,7 +11,9 @@ from torchlint_assert.models.api import (
     FLOAT32,
     Array,
     Call,
+    Columns,
     Const,
+    Elements,
     IndexLookup,
     Instance,
     Interpreter,
@@ -294,17 +296,31 @@ def _span(step: _Pass) -> Value:
 
 def _predicted(model: Instance, labels: Array) -> Array:
     """The labels that reach the loss of a language model."""
-    elements, columns = labels.elements, columns_of(labels)
+    elements = labels.elements
     if tokenized_in(labels) and elements.low == _IGNORED.value:
         # Only a collator's padding is negative.
         elements = replace(elements, low=0, seen=tuple(v for v in elements.seen if v >= 0))
-    elif kind_of(model).task == "causal" and columns and columns.axis == -1:
+    elif kind_of(model).task == "causal":
         # Most families predict the next token, and so never look at the first label.
-        later = {v for n in range(1, columns.count) for v in columns.part(n).seen}
+        later = _past_the_first(elements, columns_of(labels))
         if not later.issuperset(elements.seen):
+            joined = [v for v in elements.seen if v not in later and not columns_of(labels)]
             seen = tuple(v for v in elements.seen if v in later)
             elements = replace(elements, seen=seen, table=None, peak=None)
+            elements = elements.suspecting(joined, "if that is not just the first label")
     return replace(labels, elements=elements)
+
+
+def _past_the_first(elements: Elements, columns: Columns | None) -> set[float]:
+    """The witnesses that are known to occur after the first place of the last axis."""
+    if columns is None:
+        # A constant that was joined to the others may be a start token.
+        placed = elements.likely.placed if elements.likely else {}
+        return {value for value in elements.seen if placed.get(value) != ""}
+    parts = [columns.part(n) for n in range(columns.axis == -1, columns.count)]
+    if columns.axis == -1:
+        return {value for part in parts for value in part.seen}
+    return {value for part in parts for value in _past_the_first(part, part.columns)}
 
 
 def _language_model(step: _Pass) -> Value:

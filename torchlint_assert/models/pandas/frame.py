@@ -47,6 +47,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 ACROSS = (1, "columns")
 """The values of `axis` that mean the columns."""
 _NO_COLUMNS = ("T", "dtypes", "ndim", "style", "plot", "attrs", "axes")
+_EDITING_METHODS = ("update", "isetitem", "set_value", "_set_value", "_update_inplace")
 _METHODS_WITHOUT_A_MODEL = """
     agg aggregate bfill boxplot corr count cov cumsum describe eval explode ffill filter hist info
     interpolate items mask mean median melt memory_usage mode pivot pivot_table quantile rank
@@ -276,7 +277,19 @@ def labels_of(it: Interpreter, rows: Rows) -> Column:
 
 
 def _is_method(name: str) -> bool:
-    return name in _METHODS_WITHOUT_A_MODEL.split() or name.startswith(("to_", "_"))
+    is_listed = name in _EDITING_METHODS or name in _METHODS_WITHOUT_A_MODEL.split()
+    return is_listed or name.startswith(("to_", "_"))
+
+
+@models.function(
+    *(
+        f"pandas.api.extensions.register_{kind}_accessor"
+        for kind in ("dataframe", "series", "index")
+    )
+)
+def _register_accessor(it: Interpreter, name: Value) -> None:
+    """It adds code to pandas' classes, which may edit whatever it is used on."""
+    it.change_the_rules()
 
 
 @DataFrame.method("__getattr__")
@@ -304,7 +317,7 @@ class _Unfollowed(Unknown):
         self._frame, self._name = frame, name
 
     def call(self, it: Interpreter, call: Call) -> Value | None:
-        if self._name == "update" or call.constant(None, "inplace", False) is not False:
+        if self._name in _EDITING_METHODS or call.constant(None, "inplace", False) is not False:
             edit_cells(it, self._frame, frames.without_knowledge(it, self._frame))
         return None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -313,6 +314,10 @@ def _eval(it: Interpreter, source: Value, /, globals: Value | None = None) -> Va
         return _literal(it, source) or Unknown(about=source.about)
     first, *rest = (text(source) or "").split(".")
     if globals is not None or not all(part.isidentifier() for part in (first, *rest)):
+        if "(" in (written := text(source) or ""):
+            # It makes a call, which may change whatever the text names.
+            named = map(it.frame.scope.find, dict.fromkeys(re.findall(r"(?<![.\w])\w+", written)))
+            it.call(Unknown(), Call([one.current(it) for one in (*named, globals) if one]))
         return Unknown()
     found = it.frame.scope.find(first) or Unknown()
     for name in rest:

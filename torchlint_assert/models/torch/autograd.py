@@ -183,6 +183,7 @@ def _replace_data(it: Interpreter, array: Array, value: Value) -> None:
                 it.state.write(weights, "replaced", TRUE)
     with it.recording_gradients(None):
         array.overwrite(it, replace(as_array(value), node=array.node))
+    array.memory.share(as_array(value))
 
 
 models.setters["tensor", "requires_grad"] = _set_trainable

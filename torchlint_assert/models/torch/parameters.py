@@ -160,6 +160,10 @@ def _zero_grad(it: Interpreter, module: Instance, set_to_none: Value | None = No
 def _parameter(it: Interpreter, data: Value, requires_grad: Value = TRUE) -> Value:
     array = as_array(data)
     parameter = as_weights(array, requires_grad)
+    is_known = not (array.elements.is_blank or array.elements.is_centred)
+    if is_known and array.node is None and requires_grad.truth(it) is not False:
+        array = array.overwrite(it, Unknown())  # Training moves the values under both names.
+    parameter.memory.share(array)
     it.emit(Sized(array.shape.sizes))
     return parameter
 
