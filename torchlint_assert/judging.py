@@ -36,8 +36,16 @@ class Judge:
     """It also gathers, over all the runs, what the program has to tell other programs."""
 
     def __init__(
-        self, project: Project, path: Path, *, explain_all: bool, with_accounts: bool
+        self,
+        project: Project,
+        path: Path,
+        *,
+        explain_all: bool,
+        with_accounts: bool,
+        for_findings: bool,
     ) -> None:
+        """`for_findings` spares the runs that only tell "in range" from "undecided"."""
+        self._for_findings = for_findings
         self._project = project
         self._source = project.load(path)
         self._records = Records(project, self._source)
@@ -65,7 +73,7 @@ class Judge:
         parts = frozenset(one.at.part for _, one in rulings if one.outcome in SEVERITIES)
         premises = premises_in(rulings)
         trace.release()
-        if not options.are_unknown:
+        if not (options.are_unknown or self._for_findings):
             verdicts = keeping_proofs(verdicts, assumptions, partial(self._refusing, options))
         return Judged(options, verdicts, conducted, swayed, parts, premises)
 
@@ -109,11 +117,12 @@ class Judge:
         return trace, rulings
 
     def _proven(self, rulings: list[Ruling], options: Options, made: Assumptions) -> list[Ruling]:
+        is_for_findings = self._for_findings or (options.are_unknown and made.parts is not None)
         rulings = proven(
             rulings,
             made,
             partial(self._analyse, options.afresh()),
-            with_bounds=made.parts is None or not options.are_unknown,
+            with_bounds=not is_for_findings,
             cites_all=self._with_accounts,
         )
         return naming_datasets(rulings, made)

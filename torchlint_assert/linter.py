@@ -47,8 +47,14 @@ def lint_program(
     """
     covered: set[Path] = set()
 
-    def lint() -> list[Verdict]:
-        judge = Judge(project, path, explain_all=explain_all, with_accounts=with_accounts)
+    def lint(for_findings: bool) -> list[Verdict]:
+        judge = Judge(
+            project,
+            path,
+            explain_all=explain_all,
+            with_accounts=with_accounts,
+            for_findings=for_findings,
+        )
         with parsing.deep_recursion():
             if any(not run.is_discovered for run in runs):
                 verdicts = [one for run in runs for one in _as_declared(judge, run, project.root)]
@@ -57,7 +63,11 @@ def lint_program(
         covered.update(judge.covered)
         return [*verdicts, *judge.for_other_programs()]
 
-    verdicts = keeping_warnings(project.data, partial(wherever_it_runs, project, lint))
+    verdicts = keeping_warnings(
+        project.data,
+        partial(wherever_it_runs, project, partial(lint, for_findings=False)),
+        partial(wherever_it_runs, project, partial(lint, for_findings=True)),
+    )
     return Linted(verdicts, frozenset(covered))
 
 

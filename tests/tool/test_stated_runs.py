@@ -277,6 +277,24 @@ def test_the_cache_sees_a_changed_line(folder):
     assert folder.found() == ["train.py TLA101"]
 
 
+def test_no_trial_is_spent_on_lines_that_say_the_same(folder, analyses):
+    readme = "```\npython train.py --classes 12\n```"
+    folder.write({"train.py": TRAIN, "README.md": readme, "README_FR.md": readme})
+    assert folder.found() == []
+    assert [words for words in analyses if words] == [("--classes", "12")]
+
+
+@pytest.mark.parametrize(
+    ("classes", "count"), [("3", 1), ("wandb.config.n", 2), ("run.config['n']", 2)]
+)
+def test_a_config_that_is_only_logged_has_no_defaults_to_doubt(folder, analyses, classes, count):
+    program = "import torch, wandb\nrun = wandb.init(config={'n': 3})\nrun.log({})\n"
+    program += f"torch.nn.functional.cross_entropy(torch.randn(5, {classes}), torch.arange(5))"
+    folder.write({"train.py": program})
+    [finding] = folder.json()
+    assert ("with default options" in finding["message"], len(analyses)) == (count == 2, count)
+
+
 def test_runs_that_differ_only_in_idle_options_are_analysed_once(folder, analyses):
     grid = """for c in 10 12 5; do for lr in 0.1 0.2 0.3; do for s in 1 2 3 4; do
         python train.py --classes $c --lr $lr --seed $s --name n$lr-$s --epochs ${s}0

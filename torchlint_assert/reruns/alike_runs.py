@@ -97,11 +97,13 @@ class AlikeRuns:
         for _ in range(2):
             others = [run for run, keys in differences.items() if keys and not keys & self._felt]
             keys = frozenset().union(*(differences[run] for run in others))
-            # A trial costs an analysis too, so it must be able to spare several.
-            if len(others) > 1 and are_idle(keys):
+            # A trial costs an analysis too, so it must be able to spare several. Lines that say
+            # the same, as in a README and its translation, share one anyway.
+            spared = len({frozenset(self._read(run).values.items()) for run in others})
+            if spared > 1 and are_idle(keys):
                 alike += others
                 break
-            if len(others) <= len(keys):
+            if spared <= len(keys):
                 break
             self._felt.update(key for key in sorted(keys) if not are_idle(frozenset([key])))
         self.pending = [run for run in self.pending if run not in alike]

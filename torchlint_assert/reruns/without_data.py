@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from torchlint_assert.project.footprint import RecordedFiles
+from torchlint_assert.reruns.environments import Lint
 from torchlint_assert.rules.outcome import Kind, Outcome
 from torchlint_assert.verdicts import Verdict, merge, operations
 
 _FROM_DATA = (Kind.LABELS, Kind.IDS, Kind.POSITIONS, Kind.PROBABILITIES)
 
 
-def keeping_warnings(files: RecordedFiles, lint: Callable[[], list[Verdict]]) -> list[Verdict]:
+def keeping_warnings(files: RecordedFiles, lint: Lint, for_findings: Lint) -> list[Verdict]:
     """A program whose data leaves something undecided is linted once more, without it."""
     found = files.data_found
     verdicts = lint()
@@ -25,7 +25,9 @@ def keeping_warnings(files: RecordedFiles, lint: Callable[[], list[Verdict]]) ->
         return verdicts
     misses = files.misses
     with files.withholding_data():
-        warnings = [v for v in merge(lint()) if v.outcome is Outcome.WARNING and v.is_reached]
+        warnings = [
+            v for v in merge(for_findings()) if v.outcome is Outcome.WARNING and v.is_reached
+        ]
     files.misses = misses
     settled = {(v.code, v.place) for v in merged if not _is_open(v)}
     found_with_data = {v.kind for v in merged if v.finding}

@@ -27,6 +27,16 @@ _IN_SWEEP = StateFlag("in a sweep")
 del _Config.slots["update"]
 
 
+class _Settings(Mapping):
+    """Most programs only log it. One that reads it rests on defaults, which a sweep overrides."""
+
+    __slots__ = ()
+
+    def current(self, it: Interpreter) -> Value:
+        it.options.used_defaults |= it.options.run is None
+        return super().current(it)
+
+
 @method(_Config, "update")
 def _update(
     it: Interpreter, config: Mapping, d: Value, allow_val_change: Value | None = None
@@ -45,9 +55,8 @@ def _init(it: Interpreter, *, config: Value | None = None, resume: Value | None 
     held: Value = Unknown(it.origin("a sweep may set it", maker=gaps.OPTION), library="wandb")
     is_outside = it.root is not None or it.options.are_unknown or _IN_SWEEP.is_set(it.externals)
     if config is not None and not is_outside and not resume:
-        it.options.used_defaults |= it.options.run is None
         # `config-defaults.yaml`, or a sweep that is started elsewhere, may add keys.
-        held = Mapping.of(_Config, Entries(_entries(it, config).known, Unknown()))
+        held = _Settings.of(_Config, Entries(_entries(it, config).known, Unknown()))
     it.state.write(it.externals, "wandb.config", held)
     return Instance(_Run, it.node, config=held)
 
