@@ -12,6 +12,19 @@ HEADER = (
     "import torch; import torch.nn.functional as F; from torch import nn; "
     "from torch.utils.data import DataLoader, Dataset, TensorDataset; torch.manual_seed(0)"
 )
+LIGHTNING_MODULE = """
+import lightning as L
+class Module(L.LightningModule):
+    def __init__(self, net):
+        super().__init__()
+        self.net = net
+    def training_step(self, batch, _):
+        return F.cross_entropy(self.net(batch[0]), batch[1])
+    def validation_step(self, batch, _):
+        F.cross_entropy(self.net(batch[0]), batch[1])
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 0.1)
+"""
 
 
 def environment(**more: str) -> dict[str, str]:

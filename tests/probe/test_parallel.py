@@ -8,7 +8,7 @@ import socket
 
 import pytest
 
-from .support import Project
+from .support import LIGHTNING_MODULE, Project
 
 DATASET = """
     class Rows(Dataset):
@@ -163,22 +163,12 @@ def test_a_rank_that_is_stuck_in_native_code_still_leaves(project: Project) -> N
 
 
 LIGHTNING = """
-    import pickle, lightning as L
-    class Module(L.LightningModule):
-        def __init__(self):
-            super().__init__()
-            self.net = nn.Linear(2, 3)
-        def training_step(self, batch, _):
-            return F.cross_entropy(self.net(batch[0]), batch[1])
-        def validation_step(self, batch, _):
-            F.cross_entropy(self.net(batch[0]), batch[1])
-        def configure_optimizers(self):
-            return torch.optim.SGD(self.parameters(), 0.1)
-    def load(name):
-        labels = torch.tensor(pickle.load(open(name, "rb")))
-        return DataLoader(TensorDataset(torch.ones(len(labels), 2), labels), 2)
-    trainer = L.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_epochs=1, logger=False)
-    trainer.fit(Module(), load("train.pkl"), load("val.pkl"))
+import pickle
+def load(name):
+    labels = torch.tensor(pickle.load(open(name, "rb")))
+    return DataLoader(TensorDataset(torch.ones(len(labels), 2), labels), 2)
+trainer = L.Trainer(accelerator="cpu", devices=2, strategy="ddp", max_epochs=1, logger=False)
+trainer.fit(Module(nn.Linear(2, 3)), load("train.pkl"), load("val.pkl"))
 """
 
 
@@ -186,7 +176,9 @@ def run_lightning(project: Project, last: int, *options: str):
     pytest.importorskip("lightning")
     for name, labels in (("train", [0, 1] * 8), ("val", [0] * 11 + [last])):
         (project.path / f"{name}.pkl").write_bytes(pickle.dumps(labels))
-    project.write("\n    import os; os.environ['GLOO_SOCKET_IFNAME'] = 'lo'" + LIGHTNING)
+    project.write(
+        "\nimport os; os.environ['GLOO_SOCKET_IFNAME'] = 'lo'" + LIGHTNING_MODULE + LIGHTNING
+    )
     return project.probe(*options, "train.py")
 
 

@@ -12,7 +12,7 @@ from torchlint_assert.project.project import Project as Linted
 from torchlint_assert.project.runs import Run
 from torchlint_assert.records.storage import NAME
 
-from .support import HEADER, Project
+from .support import HEADER, LIGHTNING_MODULE, Project
 
 DATA = """
 import pickle
@@ -370,21 +370,10 @@ def test_lightning(project: Project, options: list[str]) -> None:
     pytest.importorskip("lightning")
     save(project, [0, 1] * 10 + [2], "val.pkl")
     module = """
-import lightning as L
-class Module(L.LightningModule):
-    def __init__(self):
-        super().__init__()
-        self.net = nn.Linear(3, 7)
-    def training_step(self, batch, _):
-        return F.cross_entropy(self.net(batch[0]), batch[1])
-    def validation_step(self, batch, _):
-        F.cross_entropy(self.net(batch[0]), batch[1])
-    def configure_optimizers(self):
-        return torch.optim.SGD(self.parameters(), 0.1)
 trainer = L.Trainer(max_epochs=1, logger=False, enable_checkpointing=False)
-trainer.fit(Module(), DataLoader(Rows(), 4), DataLoader(Rows("val.pkl"), 4))
+trainer.fit(Module(nn.Linear(3, 7)), DataLoader(Rows(), 4), DataLoader(Rows("val.pkl"), 4))
 """
-    record(project, DATA.partition("net = ")[0] + module, *options)
+    record(project, DATA.partition("net = ")[0] + LIGHTNING_MODULE + module, *options)
     assert outcomes(project) == ["FINE", "FINE"]
     edit(project, "Linear(3, 7)", "Linear(3, 6)")
     assert outcomes(project) == ["ERROR", "FINE"]

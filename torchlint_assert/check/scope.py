@@ -17,8 +17,8 @@ from torchlint_assert.project.paths import absolute
 from torchlint_assert.project.patterns import Patterns
 from torchlint_assert.project.problem import Problem
 from torchlint_assert.project.readers import CONFIG_SUFFIXES, Readers
+from torchlint_assert.project.roots import PYPROJECT
 from torchlint_assert.project.runs import Run
-from torchlint_assert.project.settings import PYPROJECT
 from torchlint_assert.project.users import users_of
 from torchlint_assert.project.workspace import Workspace
 from torchlint_assert.records import storage

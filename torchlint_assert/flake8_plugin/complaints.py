@@ -22,13 +22,13 @@ from torchlint_assert.report.policy import FAIL_ON_UNDECIDED, VOCABULARY, fails
 from torchlint_assert.report.report import Report
 from torchlint_assert.report.selection import Layer
 
-_Found = dict[Path, list[tuple[int, int, str]]]
+Found = dict[Path, list[tuple[int, int, str]]]
 _CRASHED = (
     f"{notices.UNREADABLE_FILE} not checked: internal error; see `torchlint-assert --verbose`"
 )
 
 
-def complaints(paths: Sequence[Path], piped: Mapping[Path, str]) -> _Found:
+def complaints(paths: Sequence[Path], piped: Mapping[Path, str]) -> Found:
     """Any line fails flake8, so there is none for a notice that would not fail `check`."""
     try:
         return _complaints(paths, {path: decoding.encode_python(piped[path]) for path in piped})
@@ -36,7 +36,7 @@ def complaints(paths: Sequence[Path], piped: Mapping[Path, str]) -> _Found:
         sys.exit(f"torchlint-assert: {error}")
 
 
-def _complaints(paths: Sequence[Path], piped: Mapping[Path, bytes]) -> _Found:
+def _complaints(paths: Sequence[Path], piped: Mapping[Path, bytes]) -> Found:
     workspace = Workspace(VOCABULARY, paths, overlay=piped)
     scope = choose(workspace, Exclusion(force_exclude=True), paths, piped)
     is_strict = workspace.settings(workspace.cwd).fail_on == FAIL_ON_UNDECIDED
@@ -46,7 +46,7 @@ def _complaints(paths: Sequence[Path], piped: Mapping[Path, bytes]) -> _Found:
     surveyor = Surveyor(lambda _: workspace, scope, Layer(), baselines, console, scheduler)
     survey = surveyor.survey(workspace)
     report = Report(survey.findings, survey.files).without_credentials()
-    found: _Found = defaultdict(list)
+    found: Found = defaultdict(list)
     for finding in report.findings:
         if fails([finding], FAIL_ON_UNDECIDED):
             line = f"{finding.code} {finding.message}" + (finding.help and f"; {finding.help}")

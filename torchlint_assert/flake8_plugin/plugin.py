@@ -6,13 +6,15 @@ import os
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from torchlint_assert.flake8_plugin.screening import may_use_torch
 from torchlint_assert.project.paths import absolute
 
+if TYPE_CHECKING:
+    from torchlint_assert.flake8_plugin.complaints import Found
+
 _PREFIX = "TLA"
-_Found = dict[Path, list[tuple[int, int, str]]]
 
 
 class Plugin:
@@ -21,7 +23,7 @@ class Plugin:
     _is_wanted: ClassVar[bool] = True
     _reads_stdin: ClassVar[bool] = False
     _checked: ClassVar[list[Path]] = []
-    _found: ClassVar[_Found] = {}
+    _found: ClassVar[Found] = {}
 
     def __init__(self, tree: object, filename: str, lines: Sequence[str]) -> None:
         """flake8 runs a plugin once for each file only if it asks for the `tree`."""
@@ -49,7 +51,7 @@ class Plugin:
             yield row, offset, text, Plugin
 
 
-def _check(paths: Sequence[Path], piped: Mapping[Path, str]) -> _Found:
+def _check(paths: Sequence[Path], piped: Mapping[Path, str]) -> Found:
     if not may_use_torch(paths, piped.values()):
         return {}
     from torchlint_assert.flake8_plugin.complaints import complaints

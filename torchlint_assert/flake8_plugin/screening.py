@@ -11,6 +11,7 @@ from pathlib import Path
 
 from torchlint_assert.project import limits
 from torchlint_assert.project.copies import is_tools_folder
+from torchlint_assert.project.roots import Roots
 
 WRAPPERS = """
     accelerate detectron2 diffusers fastai kornia lightning mmengine mmseg monai peft
@@ -26,16 +27,17 @@ def may_use_torch(paths: Sequence[Path], piped: Iterable[str]) -> bool:
     if any(map(_has_a_sign, piped)):
         return True
     named = [path for path in paths if os.path.isfile(path)]
-    tops = {_top(path.parent if path in named else path) for path in paths}
+    folders, roots = (
+        {path.parent if path in named else path for path in paths},
+        Roots(Path.cwd(), paths),
+    )
+    tops = {_repository(folder) or roots.of(folder) for folder in folders}
     return any(map(_file_has_a_sign, named)) or any(map(_file_has_a_sign, _code_under(tops)))
 
 
-def _top(folder: Path) -> Path:
-    for above in (folder, *folder.parents):
-        if os.path.exists(above / ".git"):
-            return above
-    marked = (f for f in (folder, *folder.parents) if os.path.exists(f / "pyproject.toml"))
-    return next(marked, Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+def _repository(folder: Path) -> Path | None:
+    """It holds any other project that may use this folder's code."""
+    return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
 
 
 def _code_under(tops: Iterable[Path]) -> Iterator[Path]:

@@ -23,7 +23,7 @@ from torchlint_assert.project.footprint import Stamp, Trails
 from torchlint_assert.project.kept_trees import KeptTrees
 from torchlint_assert.project.problem import Cause, Problem, Rejected
 from torchlint_assert.project.project import Project
-from torchlint_assert.project.settings import PYPROJECT
+from torchlint_assert.project.roots import PYPROJECT
 from torchlint_assert.project.workspace import Workspace
 from torchlint_assert.report.console import Console
 from torchlint_assert.report.finding import Finding

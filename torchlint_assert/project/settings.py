@@ -18,6 +18,7 @@ from torchlint_assert.project.location import Location
 from torchlint_assert.project.paths import absolute, shown
 from torchlint_assert.project.patterns import Patterns
 from torchlint_assert.project.problem import Rejected
+from torchlint_assert.project.roots import PYPROJECT
 from torchlint_assert.project.runs import Run, parse_run
 
 if sys.version_info >= (3, 11):
@@ -25,7 +26,6 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-PYPROJECT = "pyproject.toml"
 TABLE = "torchlint-assert"
 
 RuleCheck = Callable[[str], object]

@@ -12,7 +12,8 @@ from torchlint_assert.project.data_files import DataOptions
 from torchlint_assert.project.errors import UsageError
 from torchlint_assert.project.kept_trees import KeptTrees
 from torchlint_assert.project.project import Project
-from torchlint_assert.project.settings import PYPROJECT, Settings, Vocabulary
+from torchlint_assert.project.roots import PYPROJECT, Roots
+from torchlint_assert.project.settings import Settings, Vocabulary
 
 
 class Workspace:
@@ -36,29 +37,17 @@ class Workspace:
         self._vocabulary = vocabulary
         self._overlay = overlay
         self._data = data or DataOptions()
-        self._given = sorted(path for path in paths if os.path.isdir(path))
+        self._roots = Roots(self.cwd, paths)
         self.own_copies = frozenset(filter(None, map(vendoring.copy_holding, paths)))
         """The copies of libraries that the user has named, or named a file of."""
         self._fixed = Settings() if isolated else None
         if config:
             self._fixed = settings.from_option(config, vocabulary)
         self._settings: dict[Path, Settings] = {}
-        self._markers: dict[Path, Path | None] = {}
         self._projects: dict[Path, Project] = {}
 
     def root(self, folder: Path) -> Path:
-        """The nearest folder with a `pyproject.toml` or `.git`, else the working directory.
-
-        Code that is outside the working directory is rooted at the folder that the user named.
-        """
-        if marked := self._marked(folder):
-            return marked
-        for candidate in (self.cwd, *self._given):
-            if folder.is_relative_to(candidate):
-                return candidate
-        while folder.name and os.path.isfile(folder / "__init__.py"):
-            folder = folder.parent
-        return folder
+        return self._roots.of(folder)
 
     def settings(self, folder: Path) -> Settings:
         """From the nearest `pyproject.toml` that has our table, within the repository."""
@@ -89,12 +78,4 @@ class Workspace:
 
     def is_marked(self, folder: Path) -> bool:
         """Whether it has a `pyproject.toml` or `.git` of its own."""
-        return self._marked(folder) == folder
-
-    def _marked(self, folder: Path) -> Path | None:
-        if folder not in self._markers:
-            if any(os.path.exists(folder / name) for name in (PYPROJECT, ".git")):
-                self._markers[folder] = folder
-            else:
-                self._markers[folder] = self._marked(folder.parent) if folder.name else None
-        return self._markers[folder]
+        return self._roots.marked(folder) == folder
