@@ -187,7 +187,8 @@ def test_a_rank_that_lightning_starts(project: Project) -> None:
     observed = result.only["observed"]
     assert (result.code, observed["rank"], observed["samples"]) == (1, 1, [11])
     assert "Traceback" not in result.err
-    assert all(f"for training at train.py:18 on rank {rank}" in result.err for rank in (0, 1))
+    row = project.row("trainer.fit")
+    assert all(f"for training at train.py:{row} on rank {rank}" in result.err for rank in (0, 1))
 
 
 def test_the_ranks_that_lightning_starts_are_recorded_together(project: Project) -> None:
