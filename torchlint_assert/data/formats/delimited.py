@@ -7,18 +7,17 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import chain, islice
 
 from torchlint_assert.data.formats.inference import DEFAULT_MISSING, from_texts
 from torchlint_assert.data.formats.sheet import Malformed, Sheet, Typed, lines_of
+from torchlint_assert.data.rows.packed import END, PackedTexts, rows_per_chunk
 from torchlint_assert.immutable import dataclass
 from torchlint_assert.project import limits
 from torchlint_assert.project.data_files import Content
 
 WHITESPACE = r"\s+"
-_CELLS_PER_CHUNK = 100_000
-_END = "\0"
 _PLAIN_PATTERN = re.compile(r"(?:\\[st|]|[^\\()\[\]{}.^$|*+?])+|(?:\\s\*| \*)?[,;](?:\\s| )[*+]")
 """Separators that match in linear time."""
 Record = tuple[int, list[str]]
@@ -54,7 +53,7 @@ class Dialect:
 
 def read(content: Content, dialect: Dialect) -> Sheet:
     lines = lines_of(content, dialect.encoding, dialect.encoding_errors)
-    if any(_END in line for line in lines):
+    if any(END in line for line in lines):
         raise Malformed("holds zero bytes", "pass its encoding to the reader")
     if lines:
         lines[0] = lines[0].removeprefix("\ufeff")
@@ -229,27 +228,33 @@ def _fitted(records: Iterator[Record], width: int, dialect: Dialect) -> Iterator
 
 def _transposed(
     rows: Iterator[Record], width: int, kept: list[int]
-) -> tuple[dict[int, list[str]], Sequence[int]]:
-    columns: dict[int, list[str]] = {at: [] for at in kept}
+) -> tuple[dict[int, PackedTexts], Sequence[int]]:
+    columns = {at: PackedTexts() for at in kept}
     lines, padding = array("L"), [""] * width
-    while chunk := list(islice(rows, _CELLS_PER_CHUNK // width + 1)):
-        lines.extend(line for line, _ in chunk)
+    while chunk := list(islice(rows, rows_per_chunk(width))):
+        starts, records = zip(*chunk, strict=True)
+        lines.extend(starts)
         if len(lines) * width > limits.DATA_BYTES:
             raise Malformed("has too many empty cells to hold", "read fewer columns")
-        full = (cells if len(cells) == width else (cells + padding)[:width] for _, cells in chunk)
-        # Equal texts share one object, or a file of digits would take fifty times its size.
-        shared: dict[str, str] = {}
+        full = (cells if len(cells) == width else (cells + padding)[:width] for cells in records)
         for at, texts in enumerate(zip(*full, strict=True)):
             if at in columns:
-                columns[at].extend(map(shared.setdefault, texts, texts))
+                columns[at].add(texts)
     return columns, lines
 
 
 def _converter(
-    texts: list[str], name: Hashable, position: int, dialect: Dialect
+    texts: PackedTexts, name: Hashable, position: int, dialect: Dialect
 ) -> Callable[[], Typed | None]:
     own = dict(dialect.missing_by_column)
     missing = dialect.missing | own.get(name, own.get(position, frozenset()))
     chosen = dialect.text_columns
     is_text = chosen if isinstance(chosen, bool) else name in chosen or position in chosen
-    return cache(partial(from_texts, texts, missing, is_text=is_text, decimal=dialect.decimal))
+
+    @cache
+    def convert() -> Typed | None:
+        typed = from_texts(texts.listed(), missing, is_text=is_text, decimal=dialect.decimal)
+        texts.chunks.clear()
+        return typed
+
+    return convert

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from torchlint_assert.data.formats.sheet import OBJECT, Cell, Typed
+from torchlint_assert.data.rows.storage import types_of
 
 DEFAULT_MISSING = frozenset(
     {
@@ -85,7 +86,7 @@ def _numeric(
 
 def from_values(values: Sequence[Cell], *, has_nulls: bool = False) -> Typed:
     """A column of Python values. Without `has_nulls`, a missing number makes it float."""
-    kinds = set(map(type, values))
+    kinds = types_of(values)
     present = kinds - {type(None)}
     if kinds == {bool} or (has_nulls and present == {bool}):
         return Typed(values, "bool")

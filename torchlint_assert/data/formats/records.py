@@ -6,10 +6,13 @@ import json
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache, partial
+from math import inf
 from typing import Any
 
 from torchlint_assert.data.formats.inference import INT64_LIMIT, from_values
 from torchlint_assert.data.formats.sheet import OBJECT, Cell, Malformed, Sheet, Typed, lines_of
+from torchlint_assert.data.rows.storage import Fields, types_of
+from torchlint_assert.data.rows.storing import stored
 from torchlint_assert.project.data_files import Content
 
 _SPACE = re.compile(r"\s*")
@@ -57,15 +60,17 @@ def text_lines(content: Content) -> Sheet:
     return Sheet({"text": lambda: Typed(texts, OBJECT)}, len(texts), starts, content.is_complete)
 
 
-def _one_a_line(lines: list[str]) -> tuple[list[Any], list[int]]:
+def _one_a_line(lines: list[str]) -> tuple[Sequence[Any], list[int]]:
     starts = [number for number, line in enumerate(lines, 1) if line.strip()]
-    records = []
-    for number in starts:
+
+    def record(number: int) -> Any:
         try:
-            records.append(json.loads(lines[number - 1]))
+            return json.loads(lines[number - 1])
         except (ValueError, RecursionError) as error:
             raise Malformed(f"has no JSON record on line {number}") from error
-    return records, starts
+
+    # By column, or each record would hold its own copy of every key.
+    return stored(map(record, starts), inf)[0], starts
 
 
 def _document(lines: list[str], content: Content) -> tuple[Any, list[int] | None]:
@@ -97,15 +102,16 @@ def _past_space(text: str, position: int) -> int:
 
 
 def _of_records(
-    records: list[Any], starts: list[int] | None, is_complete: bool, convert: Convert
+    records: Sequence[Any], starts: list[int] | None, is_complete: bool, convert: Convert
 ) -> Sheet:
-    if not records or not all(isinstance(record, dict) for record in records):
+    if types_of(records) != {dict}:
         raise Malformed("is no list of records", _AS_RECORDS)
-    names = dict.fromkeys(name for record in records for name in record)
+    parts = records.parts if isinstance(records, Fields) else None
+    names = dict.fromkeys(records[0] if parts else (name for one in records for name in one))
     _check_names(list(names))
 
     def column(name: str) -> Typed | None:
-        return convert(name, [record.get(name) for record in records])
+        return convert(name, [*parts[name]] if parts else [record.get(name) for record in records])
 
     columns: dict[Hashable, Callable[[], Typed | None]] = {
         name: cache(partial(column, name)) for name in names

@@ -40,6 +40,7 @@ from torchlint_assert.data.rows.lifting import Cell, lift, lift_one
 from torchlint_assert.data.rows.loops import for_each_row, takes
 from torchlint_assert.data.rows.lowering import exactly, walks_in, zipped
 from torchlint_assert.data.rows.mappings import Keyed, from_pairs
+from torchlint_assert.data.rows.on_demand import Promise
 from torchlint_assert.data.rows.operators import (
     apply,
     binary,
@@ -65,6 +66,7 @@ __all__ = [
     "Nested",
     "Parts",
     "Place",
+    "Promise",
     "RowSeq",
     "Unordered",
     "Wrapped",

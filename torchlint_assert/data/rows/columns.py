@@ -159,11 +159,14 @@ class Column:
         return self.values if self.alive is None else list(compress(self.values, self.alive))
 
     @cached_property
+    def item_count(self) -> int:
+        is_sized = self.kinds and all(issubclass(kind, str | list | tuple) for kind in self.kinds)
+        return storage.item_count(self.present) if is_sized else 0
+
+    @property
     def weight(self) -> int:
         """What it may cost to go through each row's value, in rows."""
-        is_sized = self.kinds and all(issubclass(kind, str | list | tuple) for kind in self.kinds)
-        items = sum(storage.lengths(self.present)) if is_sized else 0
-        return len(self) + items // _ITEMS_PER_ROW
+        return len(self) + self.item_count // _ITEMS_PER_ROW
 
     @cached_property
     def rows(self) -> Sequence[int]:
@@ -249,6 +252,7 @@ class Column:
         """The items of all the rows' lists, and the row that each of them is in."""
 
         def make() -> tuple[Column, Owners]:
+            items = storage.items_of(self.present)
             lengths = iter(storage.lengths(self.present))
             if self.alive is not None:
                 lengths = map(next, map((repeat(0), lengths).__getitem__, self.alive))
@@ -258,7 +262,7 @@ class Column:
                 row = owners[position]
                 return child_of(self.place(row), position - owners.starts[row])
 
-            return Column(storage.items_of(self.present), place, self.origin), owners
+            return Column(items, place, self.origin), owners
 
         return self.memo("flattened", make)
 

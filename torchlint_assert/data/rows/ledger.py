@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from torchlint_assert.data.events import RowsDropped
-from torchlint_assert.data.rows import storing
+from torchlint_assert.data.rows import reuse, storing
 from torchlint_assert.data.rows.columns import Column, Flags, Hole, Record, Share
 from torchlint_assert.data.rows.storage import repeated
 from torchlint_assert.data.rows.walks import Walk
@@ -79,6 +79,7 @@ class Ledger:
         self.work = 0
         self.bytes = 0
         self._reasons: set[str] = set()
+        self._stored: set[Hashable] = set()
         self._large: set[Column] = set()
         self._walks: set[Walk] = set()
         self.edits: list[Edit] = []
@@ -94,13 +95,23 @@ class Ledger:
 
     def afford(self, work: int, size: int = 0) -> bool:
         """Spends so many values and bytes, unless that would pass a limit."""
-        if work and work > _room(self.work, _MOST_WORK):
+        if not self.has_room(work):
             return self._refuse(_TOO_MUCH_WORK)
         if size and size > _room(self.bytes, _MOST_BYTES):
             return self._refuse(_TOO_MUCH_MEMORY)
         self.work += work
         self._keep(size)
         return True
+
+    def has_room(self, work: int) -> bool:
+        return work <= _room(self.work, _MOST_WORK)
+
+    def refuse_work(self) -> None:
+        self._refuse(_TOO_MUCH_WORK)
+
+    def spend(self, work: int) -> None:
+        """On what was promised while there was room. It leaves less for what can be refused."""
+        self.work += work
 
     @contextmanager
     def again(self, *, since: int) -> Iterator[None]:
@@ -121,17 +132,32 @@ class Ledger:
             self._it.emit(RowsDropped(f"{reason}: pass --data-root with a smaller copy of it"))
         return False
 
-    def store(self, values: Iterable[Any], *, new_levels: float = 1) -> Sequence[Any] | None:
-        """As `storing.stored`. None if there is no room for them."""
-        try:
-            found, size = storing.stored(
-                values, _room(self.bytes, _MOST_BYTES), new_levels=new_levels
-            )
-        except storing.TooLarge:
-            self._refuse(_TOO_MUCH_MEMORY)
-            return None
-        self._keep(size)
-        return found
+    def store(
+        self, values: Iterable[Any], *, new_levels: float = 1, identity: Hashable = None
+    ) -> Sequence[Any] | None:
+        """As `storing.stored`. None if there is no room for them.
+
+        With the `identity` of values that were stored before, they are not gone through.
+        """
+        room, work = _room(self.bytes, _MOST_BYTES), self.work
+        found = reuse.recall(identity)
+        if found is not None and self._may_reuse(identity, found, room):
+            self.work += found.work
+        else:
+            try:
+                found = reuse.Result(*storing.stored(values, room, new_levels=new_levels))
+            except storing.TooLarge:
+                self._refuse(_TOO_MUCH_MEMORY)
+                return None
+            reuse.keep(identity, found._replace(work=self.work - work))
+        self._stored.add(identity)
+        self._keep(found.size)
+        return found.values
+
+    def _may_reuse(self, identity: Hashable, found: reuse.Result, room: int) -> bool:
+        if found.size > room or found.work > max(_MOST_WORK - self.work, 0):
+            return False
+        return identity not in self._stored or not reuse.holds_own_objects(found.values)
 
     def narrowed(self, walk: Walk, column: Column, flags: Flags | None) -> Column:
         """As `Column.only`, which cannot be refused but leaves less room for what can."""

@@ -2,16 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
+from collections.abc import Callable, Hashable, Sequence, Sized
 from itertools import repeat
 from math import inf
 from typing import TYPE_CHECKING, Any
 
 from torchlint_assert.data.places import Place, child_of, derived
-from torchlint_assert.data.rows import lifting, list_operations, lowering, sequences, storage
+from torchlint_assert.data.rows import (
+    lifting,
+    list_operations,
+    lowering,
+    on_demand,
+    reuse,
+    sequences,
+    storage,
+)
 from torchlint_assert.data.rows.columns import (
     Column,
     Members,
@@ -24,6 +33,7 @@ from torchlint_assert.data.rows.columns import (
 )
 from torchlint_assert.data.rows.ledger import Ledger, has_rows, ledger
 from torchlint_assert.data.rows.numbers import NUMBERS, distinct
+from torchlint_assert.data.rows.on_demand import Promise
 from torchlint_assert.data.rows.walks import Standing, Walk, deepest, single, without_marks
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.containers import Container, List, Seq, describe
@@ -48,6 +58,7 @@ _LONGEST_PADDING = 4096
 _PADDED_PER_UNIT = 16
 _ADDING = ("+", "concatenated")
 _MERGED_BYTES = 4
+_SPELLED_OUT = (str, int, bool, slice, type(None))
 
 
 def apply(
@@ -57,12 +68,15 @@ def apply(
     *operands: Value,
     is_held: bool = False,
     keeps_place: bool = False,
+    promise: Promise = Promise.NONE,
 ) -> Value | None:
     """None if an operand is not known, or if the function fails for one of the rows.
 
     `is_held` says that the result may be a part of an operand, and `keeps_place` that it is the
     first operand in another form."""
-    found = computed(it, key, function, operands, is_held=is_held, keeps_place=keeps_place)
+    found = computed(
+        it, key, function, operands, is_held=is_held, keeps_place=keeps_place, promise=promise
+    )
     return None if found is None else lifting.lift(*found, is_held=is_held)
 
 
@@ -96,6 +110,7 @@ def computed(
     *,
     is_held: bool = False,
     keeps_place: bool = False,
+    promise: Promise = Promise.NONE,
 ) -> tuple[Walk, Column] | None:
     operands = [operand.current(it) for operand in operands]
     walks = [lowering.walks_in(operand) for operand in operands]
@@ -124,7 +139,13 @@ def computed(
         fixed = {n: c.values[0] for n, c in enumerate(columns) if n not in given}
         try:
             results = _on_stored_lists(account, key, given, fixed)
-            results = results or _results(account, function, given, fixed, is_held)
+            operation = _operation(key, given, fixed) if promise and not is_held else None
+            if results is None and operation is not None:
+                (column,), one = given.values(), _with_fixed(function, fixed)
+                results = on_demand.deferred(account, operation, one, column, promise, walk.about)
+                if results is None and function is json.loads:
+                    results = on_demand.without_long_fields(account, operation, one, column)
+            results = results or _results(account, function, given, fixed, is_held, operation)
         except FAILURES:
             return None
         if results is None:
@@ -149,6 +170,24 @@ def computed(
     return None if result is None else (walk, result)
 
 
+def _operation(key: Hashable, given: dict[int, Column], fixed: dict[int, Any]) -> Hashable:
+    """Names what is done to one column of texts, or of their parts. None for anything else."""
+    column, *others = given.values()
+    is_text = column.kinds == {str} or isinstance(column.present, storage.AwaitedLists)
+    is_plain = all(type(value) in _SPELLED_OUT for value in fixed.values())
+    return (key, repr(fixed)) if is_text and is_plain and not others else None
+
+
+def _with_fixed(function: Callable[..., Any], fixed: dict[int, Any]) -> Callable[[Any], Any]:
+    """A function of the one argument that is left."""
+    if not fixed:
+        return function
+    position = next(n for n in range(len(fixed) + 1) if n not in fixed)
+    values = list(fixed.values())
+    before, after = values[:position], values[position:]
+    return lambda value: function(*before, value, *after)
+
+
 def _on_stored_lists(
     account: Ledger, key: Hashable, given: dict[int, Column], fixed: dict[int, Any]
 ) -> Sequence[Any] | None:
@@ -159,16 +198,24 @@ def _on_stored_lists(
         return _multiplied(account, given, fixed)
     if key == "item" and type(stretch := fixed.get(1)) is slice and 0 in given:
         return _sliced(account, given[0], stretch)
-    if key in ("in", "not in") and 0 in fixed and _are_even_dicts(given[1]):
-        is_there = fixed[0] in next(iter(storage.copies(given[1].present)))
+    if key == "item" and type(fixed.get(1)) in (int, str) and _are_fields(given[0]):
+        storage.copy_of(given[0].present, 0)[fixed[1]]  # It fails for all the rows or for none.
+        return storage.part_of(given[0].present, fixed[1])
+    if (
+        key in ("in", "not in")
+        and 0 in fixed
+        and given[1].kinds == {dict}
+        and _are_fields(given[1])
+    ):
+        is_there = fixed[0] in storage.copy_of(given[1].present, 0)
         return storage.repeated(is_there is (key == "in"), len(given[1].present))
     if key is len and isinstance(lists := given[0].present, storage.Containers | storage.Merged):
         return account.store(storage.lengths(lists)) if account.afford(len(lists)) else None
     return None
 
 
-def _are_even_dicts(column: Column) -> bool:
-    return column.kinds == {dict} and storage.are_alike(column.present)
+def _are_fields(column: Column) -> bool:
+    return bool(column.kinds & {dict, list, tuple}) and storage.are_alike(column.present)
 
 
 def _multiplied(
@@ -215,33 +262,37 @@ def _results(
     given: dict[int, Column],
     fixed: dict[int, Any],
     is_held: bool,
+    operation: Hashable,
 ) -> Sequence[Any] | None:
     """For the rows that are left. The arguments are those of either dict, by their positions."""
     order = range(len(given) + len(fixed))
-    first = next(iter(given.values()))
-    if len(given) == 1 and isinstance(coded := first.present, storage.Coded):
-        if not account.afford(first.weight * len(coded.table) // max(len(first), 1)):
+    first, weight = next(iter(given.values())), max(column.weight for column in given.values())
+    # The texts would be worked out for nothing.
+    if isinstance(first.present, storage.AWAITED) and not account.has_room(weight):
+        account.refuse_work()
+        return None
+    # A later operand may itself be the result, as the default of `dict.get` is.
+    streams = {
+        n: column.present if is_held and n else storage.once_through(column.present)
+        for n, column in given.items()
+    }
+    if len(given) == 1 and isinstance(coded := next(iter(streams.values())), storage.Coded):
+        if not account.afford(weight * len(coded.table) // max(len(first), 1)):
             return None
-        found = by_distinct_value(
-            coded, lambda one: function(*[fixed.get(n, one) for n in order]), is_held=is_held
-        )
+        found = by_distinct_value(coded, _with_fixed(function, fixed), is_held=is_held)
         if found is not None:
             return found
-    if not account.afford(max(column.weight for column in given.values())):
+    if not account.afford(weight):
         return None
-
-    def argument(n: int) -> Iterable[Any]:
-        if n in fixed:
-            return repeat(fixed[n])
-        # A later operand may itself be the result, as the default of `dict.get` is.
-        return given[n].present if is_held and n else storage.copies(given[n].present)
-
-    results = map(function, *map(argument, order))
+    results = map(function, *(repeat(fixed[n]) if n in fixed else streams[n] for n in order))
     is_text = all(column.kinds <= {str} for column in given.values())
     if is_text and type(first.present) is list:
         results = map(_unless_equal, results, first.present)
     is_parsed = is_text and all(v is None or isinstance(v, str | int) for v in fixed.values())
-    return account.store(results, new_levels=0 if is_held else inf if is_parsed else 1)
+    levels = 0 if is_held else inf if is_parsed else 1
+    return account.store(
+        results, new_levels=levels, identity=reuse.identity(operation, first.present)
+    )
 
 
 def _unless_equal(result: Any, text: str) -> Any:
@@ -344,7 +395,8 @@ def _membership() -> Callable[[Any, Any], bool]:
 
 def subscript(it: Interpreter, owner: Value, index: Value) -> Value | None:
     source = lowering.source_of(owner)
-    found = computed(it, "item", _item, (owner, index), is_held=not isinstance(index, Slice))
+    is_held = not isinstance(index, Slice)
+    found = computed(it, "item", _item, (owner, index), is_held=is_held, promise=Promise.CHEAP)
     if found is None:
         return None
     walk, column = found
@@ -355,7 +407,7 @@ def subscript(it: Interpreter, owner: Value, index: Value) -> Value | None:
             lambda: Column(column.values, lambda r: child_of(place(r), key), column.origin),
         )
         column = placed if str not in source[1].kinds else column
-    return lifting.lift(walk, column, is_held=not isinstance(index, Slice))
+    return lifting.lift(walk, column, is_held=is_held)
 
 
 def _item(owner: Any, index: Any) -> Any:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, partial
-from itertools import accumulate, chain, compress
+from itertools import accumulate, chain, compress, islice
 from typing import TYPE_CHECKING, Any
 
 from torchlint_assert.data.chance import IF_IN_THIS_PART, Shuffled
 from torchlint_assert.data.places import Parts, Place, Placer, child_of_row
 from torchlint_assert.data.rows import storage
+from torchlint_assert.data.rows.awaited import FIRST_ROWS
 from torchlint_assert.data.rows.columns import Column, Share, Unordered
 from torchlint_assert.data.rows.ledger import ledger
 from torchlint_assert.data.rows.numbers import NUMBERS, linked
@@ -291,13 +292,16 @@ class RowSeq(Seq):
 class Length(Unknown):
     """The length of each row's list."""
 
-    __slots__ = ("column", "most", "walk")
+    __slots__ = ("column", "walk")
 
     def __init__(self, walk: Walk, column: Column) -> None:
         super().__init__(column.origin, about=walk.about, library=COUNT)
-        self.most = None if walk.standing.is_partial else max(_lengths(column), default=0)
         self.walk = walk
         self.column = column
+
+    @property
+    def most(self) -> int | None:
+        return None if self.walk.standing.is_partial else max(_lengths(self.column), default=0)
 
     def padded(self) -> Length:
         """That of the longest list in a batch."""
@@ -419,7 +423,8 @@ class Nested(Seq):
         return Nested(walk, self.column.only(self.walk.live()), self.kind)
 
     def forget(self, it: Interpreter) -> None:
-        if not self.column.flattened()[0].kinds <= _PLAIN:
+        is_texts = isinstance(self.column.present, storage.AwaitedLists)
+        if not is_texts and not self.column.flattened()[0].kinds <= _PLAIN:
             it.forget(self.each())
 
 
@@ -429,18 +434,30 @@ def _lengths(column: Column) -> set[int]:
 
 def _length(walk: Walk, column: Column) -> Length:
     """Lists that are as long as each other in every row have one length."""
-    key = column.memo("length", lambda: _length_key(column))
-    if (Length, key) not in walk.cache:
-        walk.cache[Length, key] = Length(walk, column)
-    found: Length = walk.cache[Length, key]
-    return found
+    alike: list[Length] = walk.cache.setdefault((Length, column.alive, _first_lengths(column)), [])
+    for known in alike:
+        if known.column is column or _length_key(known.column) == _length_key(column):
+            return known
+    alike.append(Length(walk, column))
+    return alike[-1]
 
 
-def _length_key(column: Column) -> int:
-    return hash((column.alive, storage.positions(storage.lengths(column.present)).tobytes()))
+def _first_lengths(column: Column) -> tuple[int, ...]:
+    """They tell most columns apart, with no look at the other rows."""
+    return column.memo(
+        "first lengths", lambda: tuple(map(len, islice(storage.copies(column.present), FIRST_ROWS)))
+    )
+
+
+def _length_key(column: Column) -> Hashable:
+    return column.memo(
+        "length", lambda: storage.digest(storage.positions(storage.lengths(column.present)))
+    )
 
 
 def common_length(column: Column) -> int | None:
+    if isinstance(column.present, storage.AwaitedLists) and len(set(_first_lengths(column))) > 1:
+        return None
     lengths = _lengths(column)
     return next(iter(lengths)) if len(lengths) == 1 else None
 

@@ -14,6 +14,8 @@ from itertools import accumulate, chain, compress, count, islice, repeat
 from operator import eq, indexOf, itemgetter, mul, sub
 from typing import Any
 
+from torchlint_assert.data.rows.awaited import Work
+
 Flags = bytes
 """A 0 or 1 for each row."""
 
@@ -27,6 +29,7 @@ MOST_MERGES = 3
 """Each one inside another makes reading slower."""
 _MOST_COPIED = 1_000_000
 _FEW_VALUES = 256
+_LETTERS_PER_ITEM = 6
 _RUNS_AT_ONCE = 4096
 _NEGATED = bytes.maketrans(b"\0\1", b"\1\0")
 
@@ -260,8 +263,7 @@ class Converted(Containers):
         self.size = len(source)
 
     def make(self, row: int) -> Any:
-        source = self.source
-        return self.kind(source.make(row) if isinstance(source, Containers) else source[row])
+        return self.kind(copy_of(self.source, row))
 
     def copies(self) -> Iterator[Any]:
         return map(self.kind, copies(self.source))
@@ -283,6 +285,17 @@ class Picked(Containers):
 
     def make(self, row: int) -> Any:
         return self.source.make(self.picks[row])
+
+    def copies(self) -> Iterator[Any]:
+        if not isinstance(source := self.source, Fields):
+            return super().copies()
+        parts = (
+            taken(part, self.picks)
+            if isinstance(part, AwaitedTexts)
+            else map(part.__getitem__, self.picks)
+            for part in source.parts.values()
+        )
+        return map(source.build, zip(*parts, strict=True))
 
     def lengths(self) -> Iterable[int]:
         if are_even(self.source):
@@ -368,8 +381,101 @@ class Spans(Compact):
         return map(self.text.__getitem__, map(slice, self.starts, islice(self.starts, 1, None)))
 
 
+class AwaitedTexts(Compact):
+    def __init__(self, work: Work) -> None:
+        self.work = work
+        self.size = work.size
+
+    def at(self, row: int) -> Any:
+        return _one(self.work, row)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self.work.each()
+
+
+class AwaitedLists(Containers):
+    """Lists of texts. With a `home`, they are some rows of other such lists."""
+
+    def __init__(self, work: Work, home: Picked | None = None) -> None:
+        self.work = work
+        self.home = home
+        self.size = work.size
+
+    def at(self, row: int) -> Any:
+        return super().at(row) if self.home is None else self.home.at(row)
+
+    def make(self, row: int) -> list[Any]:
+        return list(_one(self.work, row))
+
+    def copies(self) -> Iterator[Any]:
+        return self.work.each()
+
+    @cached_property
+    def _lengths(self) -> Sequence[int]:
+        if "whole" in vars(self.work) and self.work.whole is not None:
+            return positions(lengths(self.work.whole))
+        return positions(map(len, self.work.once_through()))
+
+    def lengths(self) -> Iterable[int]:
+        return self._lengths
+
+
+AWAITED = AwaitedTexts, AwaitedLists
+
+
+def _one(work: Work, row: int) -> Any:
+    return work.peek(row) if work.is_cheaper_alone(row) else copy_of(work.whole or (), row)
+
+
+class _SomeRows(Work):
+    def __init__(self, source: Work, picks: Sequence[int]) -> None:
+        if isinstance(source, _SomeRows):
+            picks = positions(map(source.picks.__getitem__, picks))
+            source = source.source
+        self.source: Work = source
+        self.picks: Sequence[int] = picks
+        self.size, self.depth, self.lost = len(picks), source.depth, source.lost
+        self.letters = source.letters * self.size // source.size
+
+    @property
+    def fingerprint(self) -> Hashable:
+        # What single rows of a source without room cost depends on whether they are gone through.
+        content = None if self.whole is None else self.source.fingerprint
+        return content and (content, digest(self.picks))
+
+    def alone(self, row: int) -> Any:
+        return _one(self.source, self.picks[row])
+
+    @cached_property
+    def whole(self) -> Sequence[Any] | None:
+        return self.source.whole and taken(self.source.whole, self.picks)
+
+    def once_through(self) -> Iterable[Any]:
+        return map(self.source.alone, self.picks) if self.whole is None else copies(self.whole)
+
+
+def _some_awaited(values: AwaitedTexts | AwaitedLists, picks: Iterable[int]) -> Sequence[Any]:
+    rows = picks if isinstance(picks, range) else positions(picks)
+    if not rows:
+        return []
+    work = _SomeRows(values.work, rows)
+    if isinstance(values, AwaitedTexts):
+        return AwaitedTexts(work)
+    return AwaitedLists(work, Picked(values.home.source if values.home else values, work.picks))
+
+
+def digest(numbers: Sequence[int]) -> Hashable:
+    if isinstance(numbers, range):
+        return numbers
+    return hash(numbers.tobytes() if isinstance(numbers, array) else bytes(numbers))
+
+
 def taken(values: Sequence[Any], picks: Iterable[int]) -> Sequence[Any]:
     """No pick is negative."""
+    if isinstance(values, AWAITED):
+        return _some_awaited(values, picks)
+    if isinstance(picks, range) and picks and picks.step == 1 and isinstance(values, Spans):
+        return Spans(values.text, values.starts[picks.start : picks.stop + 1])
     if isinstance(values, Coded) and len(values.table) == 1 and isinstance(picks, Sized):
         return repeated(values.table[0], len(picks))
     if isinstance(picks, range) and picks.step > 0 and isinstance(values, Coded):
@@ -392,7 +498,7 @@ def compressed(values: Sequence[Any], flags: Flags) -> Sequence[Any]:
         return values.recoded(compress(values.codes, flags))
     if isinstance(values, Merged):
         return values.compressed(flags)
-    if isinstance(values, Containers):
+    if isinstance(values, Containers | AwaitedTexts):
         return taken(values, compress(count(), flags))
     return list(compress(values, flags))
 
@@ -413,10 +519,28 @@ def copies(values: Sequence[Any]) -> Iterable[Any]:
     return values.copies() if isinstance(values, Containers) else values
 
 
+def copy_of(values: Sequence[Any], row: int) -> Any:
+    return values.make(row) if isinstance(values, Containers) else values[row]
+
+
+def once_through(values: Sequence[Any]) -> Iterable[Any]:
+    """As `copies`, for code that goes through them all."""
+    return values.work.once_through() if isinstance(values, AWAITED) else copies(values)
+
+
+def item_count(values: Sequence[Any]) -> int:
+    """About how many letters or items the rows have in all."""
+    if isinstance(values, AWAITED):
+        return values.work.letters // (_LETTERS_PER_ITEM if isinstance(values, Containers) else 1)
+    if isinstance(values, Spans | Lists):
+        return values.starts[-1] - values.starts[0]
+    return sum(lengths(values))
+
+
 def types_of(values: Sequence[Any]) -> frozenset[type]:
     if isinstance(values, Merged):
         return frozenset().union(*map(types_of, values.sides))
-    is_one = isinstance(values, Containers | Spans | Owners | range)
+    is_one = isinstance(values, Containers | AwaitedTexts | Spans | Owners | range | array)
     return frozenset(map(type, values[:1] if is_one else sample(values)))
 
 
@@ -461,7 +585,7 @@ def part_of(values: Sequence[Any], key: Hashable) -> Sequence[Any]:
     if isinstance(values, Picked) and are_even(values):
         return taken(part_of(values.source, key), values.picks)
     if isinstance(values, Containers):
-        return list(map(itemgetter(key), values.copies()))
+        return list(map(itemgetter(key), once_through(values)))
     if isinstance(values, Coded):
         return Coded(list(map(itemgetter(key), values.table)), values.codes)
     return ItemOfEach(values, key)
@@ -474,6 +598,11 @@ def items_of(values: Sequence[Any]) -> Sequence[Any]:
         return Merged(first, second, each_so_often(values.flags, lengths(values)))
     if isinstance(values, Lists):
         return values.items
+    if isinstance(values, AwaitedLists):
+        whole = values.work.whole
+        return (
+            repeated(values.work.lost, sum(values.lengths())) if whole is None else items_of(whole)
+        )
     if isinstance(values, Picked) and isinstance(values.source, Lists):
         starts = values.source.starts
         spans = (range(starts[row], starts[row + 1]) for row in values.picks)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import accumulate, chain, islice
+from math import isnan
 from sys import getsizeof
 from typing import Any
 
@@ -17,7 +18,7 @@ _ROWS_AT_ONCE = 512
 _BYTES_AT_ONCE = 1_000_000
 _MOST_LOOKED_UP = 200_000
 """Past so many distinct values the search for repeats starts again, to bound its own size."""
-_MOST_FIELDS = 64
+MOST_FIELDS = 64
 _CODED = frozenset((str, int, type(None), Share))
 """Unlike 1 and 1.0, or two lists, two of these that are equal cannot be told apart."""
 
@@ -37,13 +38,15 @@ def stored(
     chunk = list(islice(rest, 2))
     if len(chunk) < 2:
         return chunk, 0
+    most = 0
     while chunk:
         store.add(chunk)
-        if store.size() > room:
+        most = max(most, store.size())
+        if most > room:
             raise TooLarge
         fitting = _BYTES_AT_ONCE // max(getsizeof(chunk[0]), getsizeof(chunk[-1]))
         chunk = list(islice(rest, min(fitting + 1, _ROWS_AT_ONCE)))
-    return store.values(), store.size()
+    return store.values(), most
 
 
 class _Store:
@@ -51,7 +54,7 @@ class _Store:
 
     def __init__(self, new_levels: float) -> None:
         self._new_levels = new_levels
-        self._form: _Plain | _Coding | _Listing | _Recording | None = None
+        self._form: _Plain | _Coding | _Reals | _Listing | _Recording | None = None
 
     def add(self, chunk: list[Any]) -> None:
         kinds = set(map(type, chunk))
@@ -63,12 +66,14 @@ class _Store:
             chunk = earlier + chunk
         self._form.add(chunk)
 
-    def _first_form(self, value: Any) -> _Plain | _Coding | _Listing | _Recording:
+    def _first_form(self, value: Any) -> _Plain | _Coding | _Reals | _Listing | _Recording:
         if type(value) in _CODED:
             return _Coding()
+        if type(value) is float:
+            return _Reals()
         if self._new_levels and type(value) is list:
             return _Listing(self._new_levels - 1)
-        if self._new_levels and type(value) is dict and 0 < len(value) <= _MOST_FIELDS:
+        if self._new_levels and type(value) is dict and 0 < len(value) <= MOST_FIELDS:
             is_named = all(type(key) is str for key in value)
             if is_named:
                 return _Recording(list(value), self._new_levels - 1)
@@ -163,6 +168,24 @@ class _Coding(dict[Hashable, int]):
     def values(self) -> Sequence[Any]:  # type: ignore[override]
         is_unique = len(self._table) == len(self._codes)
         return self._table if is_unique else Coded(self._table, self._codes)
+
+
+class _Reals:
+    def __init__(self) -> None:
+        self._values = array("d")
+
+    def fits(self, chunk: list[Any], kinds: set[type]) -> bool:
+        # A NaN is found in a set only as the same object.
+        return kinds == {float} and not any(map(isnan, chunk))
+
+    def add(self, chunk: list[Any]) -> None:
+        self._values.fromlist(chunk)
+
+    def size(self) -> int:
+        return self._values.itemsize * len(self._values)
+
+    def values(self) -> Sequence[Any]:
+        return self._values
 
 
 class _Listing:

@@ -9,6 +9,7 @@ from dataclasses import field
 from typing import Any, TypeVar
 
 from torchlint_assert.data.chance import NEGLIGIBLE, Draw, RandomPart
+from torchlint_assert.data.rows.storage import AwaitedTexts, taken
 from torchlint_assert.data.rows.walks import Standing
 from torchlint_assert.domain import shapes
 from torchlint_assert.domain.provenance import Origin
@@ -123,7 +124,11 @@ class Pick:
     origin: Origin | None = None
 
     def of(self, cells: Sequence[T]) -> Sequence[T]:
-        return cells if self.positions is None else list(map(cells.__getitem__, self.positions))
+        if self.positions is None:
+            return cells
+        if isinstance(cells, AwaitedTexts):
+            return taken(cells, map(len(cells).__rmod__, self.positions))
+        return list(map(cells.__getitem__, self.positions))
 
     @property
     def keeps_all(self) -> bool:

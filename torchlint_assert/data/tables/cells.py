@@ -114,25 +114,30 @@ def of_rows(it: Interpreter, rows: Rows, values: Sequence[Any], about: frozenset
 
 def mapped(
     it: Interpreter, column: Column, function: Callable[[Value], Value]
-) -> list[Cell] | Array:
+) -> Sequence[Cell] | Array:
     """What the program's function makes of each cell: cells again, or what is known of them."""
     return _results(it, column, _python(column, has_nulls=False), function)
 
 
 def by_position(
     it: Interpreter, like: Column, function: Callable[[Value], Value]
-) -> list[Cell] | Array:
+) -> Sequence[Cell] | Array:
     return _results(it, like, per_row.Column(range(like.rows.count)), function)
 
 
 def _results(
     it: Interpreter, like: Column, values: per_row.Column, function: Callable[[Value], Value]
-) -> list[Cell] | Array:
+) -> Sequence[Cell] | Array:
     results = per_row.mapped(it, RowSeq(it, values, Standing(like.about)), function)
-    found = as_cells(per_row.plain(results))
+    found = as_cells(_awaited(results) or per_row.plain(results))
     if found is not None and len(found) == like.rows.count:
         return found
     return loosened(array_from(it, results, "series"), like.rows)
+
+
+def _awaited(items: Seq) -> Sequence[str] | None:
+    values = items.column.values if isinstance(items, RowSeq) and items.has_positions else None
+    return values if isinstance(values, storage.AwaitedTexts) else None
 
 
 def loosened(array: Array, rows: Rows) -> Array:
@@ -149,9 +154,9 @@ def loosened(array: Array, rows: Rows) -> Array:
     return replace(array, elements=old, shape=shape)
 
 
-def as_cells(values: Sequence[Any] | None) -> list[Cell] | None:
-    if values is None:
-        return None
+def as_cells(values: Sequence[Any] | None) -> Sequence[Cell] | None:
+    if values is None or isinstance(values, storage.AwaitedTexts):
+        return values
     kinds = set(map(type, values))
     if kinds <= _SCALARS:
         return (

@@ -17,6 +17,7 @@ from torchlint_assert.data.formats.inference import from_values
 from torchlint_assert.data.formats.sheet import OBJECT, Cell
 from torchlint_assert.data.places import quoted
 from torchlint_assert.data.rows import Place
+from torchlint_assert.data.rows.storage import AwaitedTexts
 from torchlint_assert.data.tables.arrangement import Pick, Rows, Unclear
 from torchlint_assert.domain import elements as el
 from torchlint_assert.domain import shapes
@@ -54,13 +55,18 @@ class Column:
         """In the order of their first rows."""
         return dict.fromkeys(self.cells).keys()
 
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the cells are texts that need not have been worked out yet."""
+        return isinstance(self.cells, AwaitedTexts)
+
     @cached_property
     def kinds(self) -> set[type]:
-        return set(map(type, self.distinct)) - {type(None)}
+        return {str} if self.is_awaited else set(map(type, self.distinct)) - {type(None)}
 
     @property
     def has_missing(self) -> bool:
-        return None in self.distinct
+        return not self.is_awaited and None in self.distinct
 
     @property
     def is_numeric(self) -> bool:
@@ -157,9 +163,9 @@ class Column:
 
 
 def summary(column: Column) -> str:
-    present = [cell for cell in column.distinct if cell is not None]
-    if not present or not column.is_numeric:
+    if not column.kinds or not column.is_numeric:
         return "these values"
+    present = [cell for cell in column.distinct if cell is not None]
     return describe(present) + (", and missing values" if column.has_missing else "")
 
 
@@ -196,9 +202,13 @@ def _elements(column: Column) -> Elements:
 
 
 def _numbers(column: Column) -> list[float]:
+    if str in column.kinds:
+        return []
     cells = column.distinct
     if column.is_nested:
         if column.kinds != {tuple}:
+            return []
+        if str in map(type, next(filter(None, cells), ())):
             return []
         cells = {part for cell in cells for part in cell or ()}
     if not {int, float, bool, type(None)}.issuperset(map(type, cells)):

@@ -85,4 +85,4 @@ def _counted(it: Interpreter, value: Value) -> range | None:
 
 def is_cell(value: object) -> bool:
     parts = value if isinstance(value, tuple) else (value,)
-    return all(part is None or isinstance(part, int | float | str) for part in parts)
+    return all(issubclass(kind, int | float | str | None) for kind in set(map(type, parts)))

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 from torchlint_assert.data import rows
+from torchlint_assert.data.rows import on_demand, reuse, storage
 from torchlint_assert.models import file_reading
 from torchlint_assert.models.api import (
     Call,
@@ -42,15 +44,36 @@ def _settings(call: Call, dialect_position: int) -> dict[str, Any] | None:
     return None if ... in given.values() or call.more_kwargs or call.more_args else given
 
 
-def _parsed(lines: Sequence[str], settings: dict[str, Any], is_complete: bool) -> Any:
+def _parsed(
+    column: rows.Column, settings: dict[str, Any], is_complete: bool, skips_blank: bool
+) -> reuse.Result:
     """The records, and the line that each starts on."""
-    reader = csv.reader(lines, **settings)
-    records, starts = [], [0]
-    for record in reader:
-        records.append(record)
-        starts.append(reader.line_num)
-    # The cut may have fallen inside a quoted field.
-    return (records if is_complete else records[:-1]), starts
+    lines, is_text = column.values, column.kinds == {str}
+    reader, starts = csv.reader(storage.once_through(lines), **settings), storage.positions()
+    key = (
+        reuse.identity((csv, repr(settings), is_complete, skips_blank), lines) if is_text else None
+    )
+    if known := reuse.recall(key):
+        return known
+
+    def each() -> Iterator[list[Any]]:
+        start = 0
+        # The cut may have fallen inside a quoted field.
+        for record, end in _unless_last(((r, reader.line_num) for r in reader), is_complete):
+            if record or not skips_blank or not start:
+                starts.append(start)
+                yield record
+            start = end
+
+    records = on_demand.by_column(each())
+    result = reuse.Result(records, 2 * storage.item_count(lines), starts=starts)
+    if isinstance(records, storage.Fields):
+        reuse.keep(key, result)
+    return result
+
+
+def _unless_last(items: Iterator[Any], keeps_last: bool) -> Iterator[Any]:
+    return items if keeps_last else (item for item, _ in pairwise(items))
 
 
 def _lines(it: Interpreter, source: Value) -> Seq:
@@ -67,10 +90,12 @@ def _of_published(
     return Seq(None, make=lambda: parse(line, settings.get("delimiter", ",")) or line.another())
 
 
-def _records(it: Interpreter, lines: Seq, settings: dict[str, Any]) -> Seq:
+def _records(
+    it: Interpreter, lines: Seq, settings: dict[str, Any], *, skips_blank: bool = False
+) -> Seq:
     def parse(some: Sequence[str]) -> Any:
         try:
-            return _parsed(some, settings, True)[0]
+            return list(csv.reader(some, **settings))
         except csv.Error as error:
             raise ValueError from error
 
@@ -83,11 +108,11 @@ def _records(it: Interpreter, lines: Seq, settings: dict[str, Any]) -> Seq:
     column, is_complete = lines.column, not lines.standing.is_partial
 
     def make() -> rows.Column:
-        records, starts = _parsed(column.values, settings, is_complete)
-        return rows.Column(records, lambda row: column.place(starts[row]), column.origin)
+        found = _parsed(column, settings, is_complete, skips_blank)
+        return rows.Column(found.values, lambda row: column.place(found.starts[row]), column.origin)
 
     try:
-        return lines.but(column.memo(key, make))
+        return lines.but(column.memo((key, skips_blank), make))
     except (csv.Error, TypeError, ValueError):
         path = getattr(column.place(0), "path", None) if len(column) else None
         error = (
@@ -128,7 +153,17 @@ def _dict_reader(it: Interpreter, call: Call) -> Value | None:
     @cache
     def dicts(records: rows.Column) -> rows.Column:
         header = names if names is not None else records.values[0] if len(records) else []
-        kept = [n for n in range(names is None, len(records)) if records.values[n]]
+        table = records.values
+        is_named = all(type(name) is str for name in header) and len(set(header)) == len(header)
+        if isinstance(table, storage.Fields) and is_named and len(header) == len(table.parts):
+            fields = storage.Fields(
+                lambda row: dict(zip(header, row, strict=True)),
+                dict(zip(header, table.parts.values(), strict=True)),
+            )
+            return records.with_present(fields).take(range(names is None, len(records)))
+        kept = [
+            n for n, record in enumerate(storage.copies(table)) if record and n >= (names is None)
+        ]
 
         def as_dict(record: list[str]) -> dict[Any, Any]:
             found: dict[Any, Any] = dict(zip(header, record, strict=False))
@@ -139,7 +174,7 @@ def _dict_reader(it: Interpreter, call: Call) -> Value | None:
         return records.take(kept).map(dict, as_dict)
 
     def everything() -> Seq:
-        records = _records(it, _lines(it, source), settings)
+        records = _records(it, _lines(it, source), settings, skips_blank=True)
         if isinstance(records, rows.RowSeq):
             return records.but(dicts(records.column))
         lines = _lines(it, source)
@@ -150,7 +185,7 @@ def _dict_reader(it: Interpreter, call: Call) -> Value | None:
         return Seq.of(Unknown(records.each().origin, about=records.about, library="builtins"))
 
     def field_names() -> Value:
-        records = _records(it, _lines(it, source), settings)
+        records = _records(it, _lines(it, source), settings, skips_blank=True)
         return given or (it.item(records, Const(0)) if integer(records.count) else List(records))
 
     reader = _DictReader(it, everything, source.origin)

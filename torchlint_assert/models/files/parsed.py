@@ -214,7 +214,9 @@ def _load(it: Interpreter, call: Call) -> Value:
     elif isinstance(source, OpenFile):
         found = _from_file(it, source, hook) if source.taken(it) == 0 else None
     elif hook is None:
-        found = rows.apply(it, json, json.loads, source, keeps_place=True)
+        found = rows.apply(
+            it, json, json.loads, source, keeps_place=True, promise=rows.Promise.PURE
+        )
         found = found or rows.failure(it, json.loads, source, "JSON")
     return found or Unknown(source.origin, about=source.about, library="builtins")
 

@@ -120,7 +120,7 @@ def _mapping(it: Interpreter, table: Value) -> dict[Cell, Cell]:
     return dict(zip(column.rows.need_labels(), column.cells, strict=True))
 
 
-def _recoded(it: Interpreter, column: Column, results: list[Cell]) -> Column:
+def _recoded(it: Interpreter, column: Column, results: Sequence[Cell]) -> Column:
     made = column.changed(it, results)
     if column.dtype == CATEGORY:
         # It stays categorical if no two categories meet, and either way has these values.

@@ -31,7 +31,9 @@ _METHODS = f"""
     isnumeric isspace isupper len lower lstrip removeprefix removesuffix rsplit rstrip slice
     startswith strip title upper
 """
+_SPLITTING = ("split", "rsplit", "findall")
 _MOST_PARTS = 200
+_TEXTS_AT_ONCE = 2_000
 
 
 def _check_cost(name: str, column: Column, args: list[Any], options: dict[str, Any]) -> None:
@@ -63,11 +65,29 @@ def _applied(it: Interpreter, column: Column, name: str, /, *args: Any, **option
     column, method = replace(column, dtype=OBJECT), methodcaller(name, *plain, **options)
     if options.get("expand", name == "extract"):
         return _expanded(it, column, lambda texts: method(texts.str))
-    made = installed_pandas.by_value(it, column, lambda texts: method(texts.str))
+    work = _sharing_words(method) if name in _SPLITTING else lambda texts: method(texts.str)
+    made = installed_pandas.by_value(it, column, work)
     # Releases of pandas differ on what a test gives for a missing value.
     if made.kinds <= {bool} and made.has_missing:
         raise Unclear
     return (made.changed(it, made.cells) if made.kinds == {bool} else made).array()
+
+
+def _sharing_words(method: methodcaller) -> installed_pandas.Work:
+    """With a string for each word, a text takes ten times its size."""
+
+    def work(texts: Any) -> Any:
+        words: dict[str, str] = {}
+
+        def shared(parts: Any) -> Any:
+            return tuple(map(words.setdefault, parts, parts)) if type(parts) is list else parts
+
+        starts = range(0, len(texts) or 1, _TEXTS_AT_ONCE)
+        batches = [method(texts.iloc[n : n + _TEXTS_AT_ONCE].str).map(shared) for n in starts]
+        with installed_pandas.pandas() as pd:
+            return pd.concat(batches)
+
+    return work
 
 
 def _expanded(it: Interpreter, column: Column, work: installed_pandas.Work) -> Value:

@@ -98,7 +98,9 @@ def _as_number(
     if rows.is_per_row(value):
         if convert is int:
             it.emit(FloatsAccepted(value.about))
-        exact = rows.apply(it, convert.__name__, convert, value, keeps_place=True)
+        exact = rows.apply(
+            it, convert.__name__, convert, value, keeps_place=True, promise=rows.Promise.PURE
+        )
         what = "a whole number" if convert is int else "a number"
         if exact := exact or rows.failure(it, convert, value, what):
             return exact
@@ -304,7 +306,14 @@ def _parse_literal(source: str) -> object:
 @models.function("ast.literal_eval")
 def _literal(it: Interpreter, node_or_string: Value) -> Value | None:
     """A literal is parsed. Nothing in it is run."""
-    return rows.apply(it, _parse_literal, _parse_literal, node_or_string, keeps_place=True)
+    return rows.apply(
+        it,
+        _parse_literal,
+        _parse_literal,
+        node_or_string,
+        keeps_place=True,
+        promise=rows.Promise.PURE,
+    )
 
 
 @models.function("builtins.eval")

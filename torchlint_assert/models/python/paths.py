@@ -224,7 +224,7 @@ def _make_path(it: Interpreter, call: Call) -> Value | None:
 @models.function("builtins.str", "os.fspath", "os.path.expanduser")
 def _str(it: Interpreter, value: Value, /) -> Value | None:
     if rows.is_per_row(value):
-        return rows.apply(it, str, _as_text, value, keeps_place=True)
+        return rows.apply(it, str, _as_text, value, keeps_place=True, promise=rows.Promise.CHEAP)
     if isinstance(value, FilePath):
         return Const(value.text)
     if type(value) is Unknown and sketches.sketch_of(value) != sketches.HOLE:

@@ -61,7 +61,17 @@ class _Pattern(Value):
             except re.error as error:
                 raise ValueError from error
 
-        return rows.apply(it, (self.compiled, name), function, *call.args)
+        key = self.compiled, name
+        if self._is_total(name, call):
+            return rows.apply(it, key, method, *call.args, promise=rows.Promise.TOTAL)
+        return rows.apply(it, key, function, *call.args, promise=rows.Promise.PURE)
+
+    def _is_total(self, name: str, call: Call) -> bool:
+        """Whether it takes linear time, and gives texts that are about as long as the one given."""
+        if name == "sub":
+            new = text(call.args[0])
+            return self.power == 1 and new is not None and len(new) < 2 and new != "\\"
+        return self.power == 1 and name in ("split", "findall") and not self.compiled.groups
 
 
 def _pattern(source: Value, flags: Value | None) -> _Pattern | None:

@@ -31,6 +31,10 @@ METHODS = """
     rindex rpartition rsplit rstrip split splitlines startswith strip title upper zfill
 """
 _TRIMMING = ("strip", "lstrip", "rstrip", "lower", "upper")
+_NEVER_FAILING = """
+    capitalize casefold lower lstrip removeprefix removesuffix rsplit rstrip split splitlines strip
+    title upper
+"""
 _FANCY_FIELD = re.compile(r"\{[^}:]*[.\[]|\{[^}]*\{")
 """A format field that reaches into its argument, or nests another."""
 _WIDEST = 100
@@ -46,13 +50,26 @@ def _function(name: str, keywords: list[str]) -> Callable[..., Any]:
             raise ValueError
         if name == "zfill" and values[1] > _WIDEST:
             raise ValueError
-        if name == "replace" and values[0].count(values[1]) * len(values[2]) > LONGEST_TEXT:
+        is_growing = name == "replace" and len(values[2]) > len(values[1])
+        if is_growing and values[0].count(values[1]) * len(values[2]) > LONGEST_TEXT:
             raise ValueError
         if any(isinstance(value, rows.Unordered) for value in values):
             raise ValueError
         return method(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
 
     return checked if keywords or name in ("format", "zfill", "replace", "join") else method
+
+
+def _promise(name: str, operands: list[Value]) -> rows.Promise:
+    """The text of the rows is the first operand, or for `join` the second."""
+    first, *others = map(text, operands)
+    if name == "join":
+        is_total = first is not None and len(first) < 2
+    elif name == "replace" and len(others) > 1 and others[0] is not None and others[1] is not None:
+        is_total = len(others[1]) <= len(others[0])
+    else:
+        is_total = name in _NEVER_FAILING.split() and rows.is_per_row(operands[0])
+    return rows.Promise.CHEAP if is_total else rows.Promise.PURE
 
 
 def _string_method(name: str) -> Model:
@@ -62,7 +79,14 @@ def _string_method(name: str) -> Model:
         operands, function = [*call.args, *call.kwargs.values()], _function(name, [*call.kwargs])
         if any(map(rows.is_per_row, operands)):
             key = (str, name, *call.kwargs)
-            return rows.apply(it, key, function, *operands, keeps_place=name in _TRIMMING)
+            return rows.apply(
+                it,
+                key,
+                function,
+                *operands,
+                keeps_place=name in _TRIMMING,
+                promise=_promise(name, operands),
+            )
         values = [_plain(it, value) for value in operands]
         is_template = name == "format" and ... in values and not call.kwargs
         if is_template and (sketch := sketches.filled(text(operands[0]) or "", operands[1:])):
