@@ -355,7 +355,7 @@ def as_array(value: Value, kind: Kind = "tensor") -> Array:
     known = number(value)
     if known is not None and abs(known) < 2**1000:
         dtype = BOOL if type(known) is bool else INT64 if isinstance(known, int) else FLOAT64
-        return scalar(el.one_of([known + 0], value.origin), dtype)
+        return scalar(el.exactly(known + 0, value.origin), dtype)
     if isinstance(value, Unknown):
         # One unknown is one array, however often it is used.
         found: Array | None = value.derived.get(("array", kind))

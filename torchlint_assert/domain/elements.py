@@ -303,8 +303,13 @@ class Elements:
         if mask is not None and self.table is not None:
             rows = tuple(v if mask >> row & 1 else None for row, v in enumerate(self.table))
             result = self if rows == self.table else self.with_table(rows, self.origin)
-        others = (s for s in path if s is not self.source and not s.about.isdisjoint(self.about))
-        tests = [subject for subject in others if not subject.spares(result.about, path[subject])]
+        tests = [
+            subject
+            for subject in path
+            if not subject.about.isdisjoint(self.about)
+            and subject is not self.source
+            and not subject.spares(result.about, path[subject])
+        ]
         return self.source.tested(result, tests).sifted() if tests else result
 
     def is_like(self, other: Elements) -> bool:
@@ -410,6 +415,12 @@ def one_of(
     return result._as_first()
 
 
+def exactly(value: float, origin: Origin | None) -> Elements:
+    """As `one_of`, for one finite number."""
+    only = (value,)
+    return Elements(value, value, only, value == int(value), only, everywhere=True, origin=origin)
+
+
 def counting(values: range, origin: Origin | None, *, everywhere: bool = False) -> Elements:
     if not values[MOST_ROWS:]:
         return one_of(values, origin, everywhere=everywhere)
@@ -455,12 +466,13 @@ def apply(
         peak=Symbol(object()),
         cite=_cite_through(elements, candidates, mapped),
         noted=None,
+        origin=origin,
     )
     result = _likely_through(elements, result, candidates, mapped)
     if is_whole and high - low == 1 and len(seen) in (0, 2):
         # A mask has few enough values to be followed exactly from here on.
         return replace(result, table=(low, high)).rearranged().because(origin)
-    return result.because(origin)
+    return result
 
 
 def _real(value: float) -> float:

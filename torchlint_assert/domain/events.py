@@ -234,6 +234,8 @@ def on_every_alternative(events: Iterable[P], *, even_if_resumed: bool = False) 
     """
     events = list(events)
     covered = {event.at.alternatives for event in events}
+    if not any(covered):
+        return events
     for chain in () if even_if_resumed else list(covered):
         for depth, (split, position) in enumerate(chain):
             if position not in (resumed := split.resumed):

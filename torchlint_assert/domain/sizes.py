@@ -62,13 +62,16 @@ class Room:
 
 
 def product_of(sizes: Iterable[Value]) -> Product | None:
-    total = Product(1)
+    number: Fraction | int = 1
+    powers: dict[Symbol, int] = {}
     for size in sizes:
         factor = Product.of(size)
         if factor is None:
             return None
-        total = total.times(factor)
-    return total
+        number *= factor.number
+        for symbol, count in factor.powers:
+            powers[symbol] = powers.get(symbol, 0) + count
+    return Product(number, frozenset(item for item in powers.items() if item[1]))
 
 
 def combined(op: str, left: Value, right: Value) -> Symbol | None:
@@ -99,9 +102,9 @@ def ratio(first: Value, second: Value) -> Fraction | None:
 
 def differ(first: Value, second: Value) -> bool:
     """Whether two sizes are unequal, whatever their unknown parts are."""
-    known = integer(first), integer(second)
-    if known != (None, None):
-        return None not in known and known[0] != known[1] and min(n or 0 for n in known) > 0
+    one, other = integer(first), integer(second)
+    if one is not None or other is not None:
+        return one != other and (one or 0) > 0 and (other or 0) > 0
     a, b = Product.of(first), Product.of(second)
     if a is None or b is None or a == b:
         return False

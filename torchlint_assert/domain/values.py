@@ -638,5 +638,7 @@ def is_same(first: Value, second: Value) -> bool:
             and first.value == second.value
         )
     if isinstance(first, Unknown):
-        return isinstance(second, Unknown) and first.symbol == second.symbol
+        if not isinstance(second, Unknown) or not (first._symbol or second._symbol):
+            return False
+        return first.symbol == second.symbol
     return isinstance(first, (External, Bound)) and first == second

@@ -22,6 +22,7 @@ from torchlint_assert.domain.shapes import Shape, new_size
 from torchlint_assert.domain.sizes import Product, product_of
 from torchlint_assert.domain.values import (
     Call,
+    Const,
     Mutable,
     Symbol,
     Unknown,
@@ -165,6 +166,8 @@ def _rely_on(version: int, values: Iterable[Value]) -> bool:
         if not pending:
             return True
         value = pending.pop()
+        if type(value) is Const:
+            continue
         if isinstance(value, Mutable):
             if value.relied_on != version:
                 value.relied_on = version
@@ -211,8 +214,8 @@ def _replayed(it: Interpreter, entry: _Entry, arguments: Sequence[Array]) -> Arr
         nodes[node] = replace(
             node,
             born=it.steps,
-            parents=tuple(nodes.get(one, one) for one in node.parents),
-            maybe=tuple(nodes.get(one, one) for one in node.maybe),
+            parents=tuple(map(nodes.get, node.parents, node.parents)),
+            maybe=tuple(map(nodes.get, node.maybe, node.maybe)),
             site=it.site if isinstance(place, tuple) and place[0] == it.callers else node.site,
             place=place,
             passes=it.passes,

@@ -15,6 +15,7 @@ from torchlint_assert.domain.assumptions import Assumption, Assumptions, Moment,
 from torchlint_assert.domain.containers import MOST_ITEMS, Container, Seq
 from torchlint_assert.domain.dicts import Dict, Entries
 from torchlint_assert.domain.events import Context, Event, Pass, RulesChanged, Split, Trace
+from torchlint_assert.domain.graph_notes import GraphNotes
 from torchlint_assert.domain.guards import Fork, Guard
 from torchlint_assert.domain.joining import collapse, join
 from torchlint_assert.domain.objects import Class, Function, Instance, Module, Scope
@@ -259,14 +260,14 @@ class Interpreter:
             self.definitions.append(definition)
 
     def release(self) -> None:
-        """Cut the cycles that hold most values, which then go without the slower collector.
-
-        Nothing can be run afterwards.
-        """
+        """Cut the cycles that hold most values, which then go without the slower collector."""
         for module in (self.main, *self.importer.modules):
             module.scope.slots.clear()
         self.state.drop_history()
-        vars(self).clear()
+        self.trace, self.memo, self.graphs = Trace(), Memo(), GraphNotes()
+        self.escapes, self.freezing = Escapes(), Freezing()
+        for table in (self.instances, self.bindings, self.taken_apart, self._fetched, self._copies):
+            table.clear()
 
     # Syntax
 

@@ -202,7 +202,7 @@ class Models:
         return any(name.partition(".")[0] == library for name in (*self.names, *self.stubs))
 
     def gives_view(self, name: str) -> bool:
-        return any(re.fullmatch(one, name.rpartition(".")[2]) for one in self.views)
+        return re.fullmatch("|".join(self.views), name.rpartition(".")[2]) is not None
 
     def method_of(self, receiver: Value, kind: str, name: str) -> Value | None:
         found = self.methods.get((kind, name))

@@ -121,7 +121,7 @@ def assign(it: Interpreter, target: cst.BaseExpression, value: Value) -> None:
 
 
 def _unpack_into(it: Interpreter, targets: Sequence[cst.BaseElement], value: Value) -> None:
-    star = next((n for n, t in enumerate(targets) if isinstance(t, cst.StarredElement)), None)
+    star = next((n for n, t in enumerate(targets) if type(t) is cst.StarredElement), None)
     if star is None:
         values = it.unpack(value, len(targets))
     else:
@@ -144,7 +144,7 @@ def _unpack_into(it: Interpreter, targets: Sequence[cst.BaseElement], value: Val
 def _assign_named(
     it: Interpreter, node: cst.CSTNode, target: cst.BaseExpression, value: Value
 ) -> None:
-    if integer(value) is not None and isinstance(target, _PLAIN_TARGETS):
+    if integer(value) is not None and (type(target) is cst.Name or type(target) is cst.Attribute):
         name = target.value if isinstance(target, cst.Name) else target.attr.value
         value = named_value(Site(it.frame.unit, node), value, f"{name} is")
         known = integer(value)

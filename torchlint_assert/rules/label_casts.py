@@ -85,7 +85,8 @@ def needs(trace: Trace) -> Iterator[Need]:
     entered = {}
     for backward in trace.of(Backward):
         places = (node.place for node in backward.possible if isinstance(node.place, tuple))
-        entered.update({caller: backward.at for place in places for caller in place[0]})
+        chains = {id(place[0]): place[0] for place in places}.values()
+        entered.update({caller: backward.at for chain in chains for caller in chain})
     for caller, at in entered.items():
         if _may_be_loss(caller):
             yield need(_PASSED, caller, at, "whatever the user's function takes")

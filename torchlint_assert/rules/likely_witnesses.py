@@ -23,7 +23,9 @@ _Suspects = tuple[Sequence[float], str]
 
 class LikelyWitnesses:
     def __init__(self, trace: Trace) -> None:
-        self._readings = [_Reading(trace, suspects) for suspects in (_of_data, _of_padding)]
+        kinds: set[Any] = set(map(type, trace.events))
+        events: list[Event] = [one for k in kinds if _array_fields(k) for one in trace.of(k)]
+        self._readings = [_Reading(trace, events, one) for one in (_of_data, _of_padding)]
 
     def breaches(self, rule: Rule, found: Sequence[Claim]) -> Iterator[Breach]:
         """Those that the rule has not `found` without them."""
@@ -39,11 +41,14 @@ class LikelyWitnesses:
 class _Reading:
     """A copy of a trace in which some likely values are witnesses, with their doubts."""
 
-    def __init__(self, trace: Trace, suspects: Callable[[Array], _Suspects | None]) -> None:
+    def __init__(
+        self, trace: Trace, with_arrays: list[Event], suspects: Callable[[Array], _Suspects | None]
+    ) -> None:
         self._suspects = suspects
         self._doubts: dict[int, str] = {}
         """By the identity of each changed event's context."""
-        events = list(map(self._promoted, trace.events))
+        promoted = dict(zip(map(id, with_arrays), map(self._promoted, with_arrays), strict=True))
+        events = (promoted.get(id(event), event) for event in trace.events)
         self._trace = trace.with_events(events) if self._doubts else trace
 
     def _promoted(self, event: Event) -> Event:

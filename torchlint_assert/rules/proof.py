@@ -35,8 +35,8 @@ def proven(
 
     With `cites_all`, further runs find the assumption that a lost "in range" needed too.
     """
-    worst = _outcomes(rulings)
     result = list(rulings)
+    worst = _outcomes(rulings) if first.made else {}
     bounding = _bounding(first) if with_bounds else []
     for outcome, made in ((Outcome.ERROR, list(first.made)), (Outcome.FINE, bounding)):
         claims = {

@@ -111,7 +111,8 @@ def as_model(
         # NumPy's functions take `out` by position too, after all that a model reads.
         last = call.args[-1] if kind == "ndarray" and len(call.args) > 2 else None
         is_out = isinstance(last, Array) and (call.discarded or last.memory is operand.memory)
-        return written_to(it, last if is_out else call.kwargs.get("out"), outcome) or outcome
+        target = last if is_out else call.kwargs.get("out")
+        return (target and written_to(it, target, outcome)) or outcome
 
     positions, keywords = reads_of(declared(model) or ())
     positions = positions if shared is None else min(positions, shared)
