@@ -26,7 +26,15 @@ class StepCounter:
             start(it, *arguments, **named)
             self._running = it
 
+        def released(it: Any) -> None:
+            """An interpreter that is released forgets its count."""
+            if it is self._running:
+                self._steps, self._running = self.total(), None
+            release(it)
+
         interpreter.__init__ = counted
+        if (release := getattr(interpreter, "release", None)) is not None:
+            interpreter.release = released
 
     def total(self) -> int:
         return self._steps + (self._running.work if self._running else 0)
