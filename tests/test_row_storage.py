@@ -13,7 +13,7 @@ from torchlint_assert.data.rows.columns import GONE, AllShares, Column, Hole, Un
 from torchlint_assert.data.rows.storing import TooLarge, stored
 from torchlint_assert.domain.values import Unknown
 
-FORMS = "plain stored taken strided repeated merged added multiplied sliced fields converted"
+FORMS = "plain stored taken strided repeated fixed merged added multiplied sliced fields converted"
 
 
 def compact(values):
@@ -34,6 +34,9 @@ def drawn(chance, depth, count):
         return storage.taken(form, range(1, len(plain), 2)), plain[1::2]
     if step == "repeated" and not depth:
         return storage.repeated("a", count), ["a"] * count
+    if step == "fixed" and depth and count:
+        items = [one(depth - 1) for _ in range(chance.randrange(3))]
+        return list_operations.in_each_row(items, count), [items] * count
     if step == "multiplied" and depth:
         form, plain = drawn(chance, depth - 1, count)
         times = chance.choices(chance.choice([[-1, 0, 1, 3], [2]]), k=count)
@@ -71,6 +74,7 @@ def drawn(chance, depth, count):
 @pytest.mark.parametrize("depth", [0, 1, 2])
 def test_every_form_reads_like_its_list(depth, most_copied, monkeypatch):
     monkeypatch.setattr(storage, "_MOST_COPIED", most_copied)
+    monkeypatch.setattr(list_operations, "_FEWEST_ITEMS", most_copied)
     for seed in range(400):
         chance = random.Random(seed)
         form, plain = drawn(chance, depth, 6)
@@ -78,6 +82,7 @@ def test_every_form_reads_like_its_list(depth, most_copied, monkeypatch):
         column, left = Column(form).only(flags), list(compress(plain, flags))
         assert list(storage.copies(form)) == list(form) == [form[n] for n in range(-6, 0)] == plain
         assert form[1:5] == plain[1:5]
+        assert list(storage.each_type(form)) == list(map(type, form))
         assert list(column.values) == [v if f else GONE for v, f in zip(plain, flags, strict=True)]
         assert list(column.take([5, 0, 0]).values) == [column.values[n] for n in (5, 0, 0)]
         assert column.kinds == set(map(type, column.present))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, compress, count, repeat
+from itertools import accumulate, chain, compress, count, repeat
 from typing import Any, NoReturn, TypeVar
 
 from torchlint_assert.data.places import Place, Placer, child_of, nowhere
@@ -67,11 +67,17 @@ def shares_in(values: Sequence[Any]) -> Counter[Hole]:
         return Counter({values.hole: len(values)})
     counts: Counter[Hole] = Counter()
     this_count = object()
-    for value in storage.sample(values):
+    for value in _may_be_shares(values):
         if type(value) is Share and value.last_count is not this_count:
             value.last_count = this_count
             counts[value.hole] += 1
     return counts
+
+
+def _may_be_shares(values: Sequence[Any]) -> Iterable[Any]:
+    if isinstance(values, storage.Merged):
+        return chain.from_iterable(map(_may_be_shares, values.sides))
+    return () if isinstance(values, storage.Containers) else storage.sample(values)
 
 
 class Unordered(list[Any]):

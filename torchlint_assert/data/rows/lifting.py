@@ -340,7 +340,7 @@ def _from_shares(walk: Walk, column: Column) -> Value:
         counts = shares_in(column.present)
         if column.kinds == {Share}:
             return counts, Column([])
-        known = bytes(map(is_not, map(type, column.present), repeat(Share)))
+        known = bytes(map(is_not, storage.each_type(column.present), repeat(Share)))
         flags = known if column.alive is None else spread_flags(known, column.alive)
         return counts, column.only(flags)
 

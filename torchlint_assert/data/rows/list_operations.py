@@ -3,21 +3,62 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
-from itertools import accumulate, chain, cycle, islice, repeat
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate, chain, cycle, islice, pairwise, repeat
 from operator import add
 from typing import Any
 
-from torchlint_assert.data.rows import storage
+from torchlint_assert.data.rows import reuse, storage
 from torchlint_assert.data.rows.storage import Coded, Lists, Merged, Owners, positions
+
+_FEWEST_ITEMS = 10_000
+_BYTES_PER_ITEM = 8
+
+
+def _by_layout(name: Hashable, operation: Callable[..., Lists], *sides: Sequence[Any]) -> Lists:
+    """Where the items go does not depend on what they are, so a later pass or analysis knows."""
+    lists = [one if isinstance(one, Lists) else _flat(one) for one in sides]
+    coded = [one.items for one in lists if isinstance(one.items, Coded)]
+    if len(coded) < len(lists) or sum(map(len, coded)) < _FEWEST_ITEMS:
+        return operation(*lists)
+    layouts = ((len(one.table), len(one), storage.digest(one.codes)) for one in coded)
+    key = (name, *layouts, *(storage.digest(one.starts) for one in lists))
+    if (known := reuse.recall(key)) is None:
+        ends = list(accumulate((len(one.table) for one in coded), initial=0))
+        numbered = (
+            Lists(Coded(range(start, stop), items.codes), one.starts)
+            for one, items, (start, stop) in zip(lists, coded, pairwise(ends), strict=True)
+        )
+        made = operation(*numbered)
+        known = reuse.Result(made, _BYTES_PER_ITEM * (len(made) + len(made.items)))
+        reuse.keep(key, known)
+    assert isinstance(known.values, Lists)
+    value_of = list(chain.from_iterable(one.table for one in coded)).__getitem__
+    numbers, starts = known.values.items, known.values.starts
+    if isinstance(numbers, Coded):
+        return Lists(Coded(list(map(value_of, numbers.table)), numbers.codes), starts)
+    return Lists(list(map(value_of, numbers)), starts)
+
+
+def _flat(lists: Sequence[Any]) -> Lists:
+    return Lists(storage.items_of(lists), _starts(storage.lengths(lists)))
+
+
+def in_each_row(items: Sequence[Any], rows: int) -> Lists:
+    codes = array(storage.code_type(len(items)), range(len(items))) * rows
+    return Lists(Coded(items, codes), _starts(repeat(len(items), rows)))
 
 
 def concatenated(first: Sequence[Any], second: Sequence[Any]) -> Lists:
     """Each row's two lists as one."""
-    counts = positions(storage.lengths(first)), positions(storage.lengths(second))
+    return _by_layout("+", _concatenated, first, second)
+
+
+def _concatenated(first: Lists, second: Lists) -> Lists:
+    counts = positions(first.lengths()), positions(second.lengths())
     starts = _starts(map(add, *counts))
-    left, right = storage.items_of(first), storage.items_of(second)
+    left, right = first.items, second.items
     if not left or not right:
         return Lists(left or right, starts)
     if isinstance(left, Coded) and isinstance(right, Coded):
@@ -51,14 +92,17 @@ def multiplied(items: Sequence[Any], times: Iterable[int]) -> Lists:
 
 def sliced(lists: Sequence[Any], stretch: slice) -> Lists:
     """The slice has no step."""
+    return _by_layout(repr(stretch), partial(_sliced, stretch), lists)
 
+
+def _sliced(stretch: slice, lists: Lists) -> Lists:
     @cache
     def kept(length: int) -> bytes:
         flags = bytearray(length)
         flags[stretch] = b"\1" * len(range(length)[stretch])
         return bytes(flags)
 
-    items, lengths = storage.items_of(lists), positions(storage.lengths(lists))
+    items, lengths = lists.items, positions(lists.lengths())
     shorter = {length: len(range(length)[stretch]) for length in set(lengths)}
     starts = _starts(map(shorter.__getitem__, lengths))
     if starts[-1] < len(items):

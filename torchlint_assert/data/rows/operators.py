@@ -58,6 +58,7 @@ _LONGEST_PADDING = 4096
 _PADDED_PER_UNIT = 16
 _ADDING = ("+", "concatenated")
 _MERGED_BYTES = 4
+_LONGEST_FIXED = 16
 _SPELLED_OUT = (str, int, bool, slice, type(None))
 
 
@@ -193,7 +194,7 @@ def _on_stored_lists(
 ) -> Sequence[Any] | None:
     """Padding and cutting need no row's list. None leaves it to the general way."""
     if key in _ADDING:
-        return _concatenated(account, *given.values())
+        return _concatenated(account, key, given, fixed)
     if key == "*":
         return _multiplied(account, given, fixed)
     if key == "item" and type(stretch := fixed.get(1)) is slice and 0 in given:
@@ -244,13 +245,22 @@ def _sliced(account: Ledger, column: Column, stretch: slice) -> Sequence[Any] | 
     return list_operations.sliced(lists, stretch)
 
 
-def _concatenated(account: Ledger, *columns: Column) -> Sequence[Any] | None:
-    sides = [column.present for column in columns if column.kinds == {list}]
-    if len(sides) != 2 or len(sides[0]) < 2:
+def _concatenated(
+    account: Ledger, key: Hashable, given: dict[int, Column], fixed: dict[int, Any]
+) -> Sequence[Any] | None:
+    rows = len(next(iter(given.values())).present)
+    kinds = (list,) if key == "+" else (list, tuple)
+    if rows < 2 or any(column.kinds != {list} for column in given.values()):
         return None
+    if any(type(one) not in kinds or len(one) > _LONGEST_FIXED for one in fixed.values()):
+        return None
+    sides = [
+        given[n].present if n in given else list_operations.in_each_row(fixed[n], rows)
+        for n in (0, 1)
+    ]
     if max(map(storage.depth_of, sides)) >= storage.MOST_MERGES:
         return None
-    items = sum(sum(storage.lengths(side)) for side in sides)
+    items = sum(map(storage.item_count, sides))
     if not account.afford(len(sides[0]) + items // _PADDED_PER_UNIT, items * _MERGED_BYTES):
         return None
     return list_operations.concatenated(*sides)

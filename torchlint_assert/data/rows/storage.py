@@ -544,6 +544,14 @@ def types_of(values: Sequence[Any]) -> frozenset[type]:
     return frozenset(map(type, values[:1] if is_one else sample(values)))
 
 
+def each_type(values: Sequence[Any]) -> Iterable[type]:
+    if isinstance(values, Merged):
+        return values.in_turn(map(each_type, values.sides))
+    if isinstance(values, Containers) and values:
+        return repeat(type(values.make(0)), len(values))
+    return map(type, values)
+
+
 def lengths(values: Sequence[Any]) -> Iterable[int]:
     if isinstance(values, Merged):
         return values.in_turn(map(lengths, values.sides))

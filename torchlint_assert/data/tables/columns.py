@@ -9,7 +9,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import compress, count, groupby, repeat
+from operator import eq
 from typing import Any
 
 from torchlint_assert.data.events import FloatsAccepted
@@ -227,11 +228,8 @@ def _with_numbers(blank: Elements, column: Column, numbers: list[float]) -> Elem
     is_whole = all(math.isfinite(number) and number == int(number) for number in numbers)
 
     def cite(witness: float) -> Origin | None:
-        holders = (
-            row
-            for row, cell in enumerate(column.cells)
-            if cell == witness or (isinstance(cell, tuple) and witness in cell)
-        )
+        holds = _holds if column.is_nested else eq
+        holders = compress(count(), map(holds, column.cells, repeat(witness)))
         place = next(filter(None, map(column.place, holders)), None)
         return None if place is None else place.having(quoted(witness))
 
@@ -249,6 +247,10 @@ def _with_numbers(blank: Elements, column: Column, numbers: list[float]) -> Elem
     how = rows.draw.likely(column.about) if rows.draw and not seen else None
     likely = how and how.of(replace(el.one_of(numbers, None), is_sorted=found.is_sorted)).likely
     return found.suspecting(likely.values, likely.doubt) if likely else found
+
+
+def _holds(cell: Cell, number: float) -> bool:
+    return bool(cell == number or (isinstance(cell, tuple) and number in cell))
 
 
 def _is_in_order(column: Column) -> bool:
