@@ -57,6 +57,17 @@ torch.nn.Embedding(4002, 2)(torch.tensor(ids))
     assert "ids reach 4002" in folder.run().out
 
 
+def test_padding_counts_a_byte_for_each_item(folder, monkeypatch):
+    code = f"""{IMPORTS}
+ids = [[int(n) for n in line.split()] for line in open("train.txt")]
+padded = [(row + [0] * (1000 - len(row)))[:999] for row in ids]
+torch.nn.Embedding(2, 2)(torch.tensor(padded))
+"""
+    folder.write({"train.py": code, "train.txt": "0\n1 1\n2\n" * 100})
+    monkeypatch.setattr(ledger, "_MOST_BYTES", 4 * 300 * 1000)
+    assert "ids reach 2" in folder.run().out
+
+
 @pytest.mark.parametrize(
     ("items", "limit"),
     [("f", "40 lines"), ("f.read()", "40 letters"), ("f.read().split()", "40 parts")],

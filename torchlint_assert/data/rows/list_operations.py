@@ -11,6 +11,7 @@ from typing import Any
 
 from torchlint_assert.data.rows import reuse, storage
 from torchlint_assert.data.rows.storage import Coded, Lists, Merged, Owners, positions
+from torchlint_assert.data.rows.storing import CODE
 
 _FEWEST_ITEMS = 10_000
 _BYTES_PER_ITEM = 8
@@ -39,6 +40,14 @@ def _by_layout(name: Hashable, operation: Callable[..., Lists], *sides: Sequence
     if isinstance(numbers, Coded):
         return Lists(Coded(list(map(value_of, numbers.table)), numbers.codes), starts)
     return Lists(list(map(value_of, numbers)), starts)
+
+
+def bytes_per_item(*sides: Sequence[Any]) -> int:
+    """What an item takes in a result that is made of these items."""
+    if not all(isinstance(side, Coded) for side in sides):
+        return CODE
+    values = sum(len(side.table) for side in sides if isinstance(side, Coded))
+    return array(storage.code_type(values)).itemsize
 
 
 def _flat(lists: Sequence[Any]) -> Lists:

@@ -53,7 +53,7 @@ class _Derived(Work):
         self._operation = operation
         self._function = function
         self._source = source.present
-        self._cost = source.weight
+        self._unpaid = source.weight
         self._free_passes = free_passes
         self.size, self.letters = len(self._source), letters
         self.depth = 1 + _depth(self._source)
@@ -66,7 +66,9 @@ class _Derived(Work):
         return self._function(storage.copy_of(self._source, row))
 
     def _results(self) -> Iterator[Any]:
-        self._account.spend(self._cost)
+        # Only the first pass counts: to wait must never cost more than not to.
+        self._account.spend(self._unpaid)
+        self._unpaid = 0
         return map(self._function, storage.once_through(self._source))
 
     @cached_property

@@ -34,6 +34,7 @@ from torchlint_assert.data.rows.columns import (
 from torchlint_assert.data.rows.ledger import Ledger, has_rows, ledger
 from torchlint_assert.data.rows.numbers import NUMBERS, distinct
 from torchlint_assert.data.rows.on_demand import Promise
+from torchlint_assert.data.rows.storing import CODE as CODE_BYTES
 from torchlint_assert.data.rows.walks import Standing, Walk, deepest, single, without_marks
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.containers import Container, List, Seq, describe
@@ -57,7 +58,6 @@ _THROUGH = f"the values go through `{CODE}`"
 _LONGEST_PADDING = 4096
 _PADDED_PER_UNIT = 16
 _ADDING = ("+", "concatenated")
-_MERGED_BYTES = 4
 _LONGEST_FIXED = 16
 _SPELLED_OUT = (str, int, bool, slice, type(None))
 
@@ -229,9 +229,11 @@ def _multiplied(
     if sequences.common_length(lists) != 1 or max(storage.sample(times.present)) > _LONGEST_PADDING:
         return None
     items = sum(filter((0).__lt__, times.present))
-    if not account.afford(rows + items // _PADDED_PER_UNIT, (rows + items) * _MERGED_BYTES):
+    item = storage.part_of(lists.present, 0)
+    size = rows * CODE_BYTES + items * list_operations.bytes_per_item(item)
+    if not account.afford(rows + items // _PADDED_PER_UNIT, size):
         return None
-    return list_operations.multiplied(storage.part_of(lists.present, 0), times.present)
+    return list_operations.multiplied(item, times.present)
 
 
 def _sliced(account: Ledger, column: Column, stretch: slice) -> Sequence[Any] | None:
@@ -240,7 +242,8 @@ def _sliced(account: Ledger, column: Column, stretch: slice) -> Sequence[Any] | 
         return None
     items = sum(len(range(n)[stretch]) * rows for n, rows in Counter(lists.lengths()).items())
     items *= items < len(lists.items)  # If nothing is cut off, the items are shared.
-    if not account.afford(column.weight, (len(lists) + items) * _MERGED_BYTES):
+    size = len(lists) * CODE_BYTES + items * list_operations.bytes_per_item(lists.items)
+    if not account.afford(column.weight, size):
         return None
     return list_operations.sliced(lists, stretch)
 
@@ -261,7 +264,9 @@ def _concatenated(
     if max(map(storage.depth_of, sides)) >= storage.MOST_MERGES:
         return None
     items = sum(map(storage.item_count, sides))
-    if not account.afford(len(sides[0]) + items // _PADDED_PER_UNIT, items * _MERGED_BYTES):
+    stored = (side.items if isinstance(side, storage.Lists) else () for side in sides)
+    size = items * list_operations.bytes_per_item(*stored)
+    if not account.afford(rows + items // _PADDED_PER_UNIT, size):
         return None
     return list_operations.concatenated(*sides)
 
