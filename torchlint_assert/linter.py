@@ -17,6 +17,7 @@ from torchlint_assert.project.runs import CannotStart, Run
 from torchlint_assert.reruns.any_options import against_any_options, unproven
 from torchlint_assert.reruns.citing import cited
 from torchlint_assert.reruns.discovered_runs import DiscoveredRuns, with_stated
+from torchlint_assert.reruns.drafts import completed, is_worth_a_draft
 from torchlint_assert.reruns.environments import wherever_it_runs
 from torchlint_assert.reruns.switched_runs import behind_switches
 from torchlint_assert.reruns.without_data import keeping_warnings
@@ -39,9 +40,11 @@ def lint_program(
     explain_all: bool = False,
     with_experiments: bool = False,
     with_accounts: bool = False,
+    may_draft: bool = False,
 ) -> Linted:
     """`explain_all` gives every verdict its location and evidence, and `with_accounts` says where
-    the value of each undecided operation was lost. Both are slow.
+    the value of each undecided operation was lost. Both are slow. `may_draft` saves time in a
+    large package.
 
     Raises `CannotStart` for a declared run.
     """
@@ -55,11 +58,14 @@ def lint_program(
             with_accounts=with_accounts,
             for_findings=for_findings,
         )
+        in_full = partial(_with_defaults, judge, path, project.root, runs, with_experiments)
         with parsing.deep_recursion():
             if any(not run.is_discovered for run in runs):
                 verdicts = [one for run in runs for one in _as_declared(judge, run, project.root)]
+            elif may_draft and not runs and is_worth_a_draft(project, path):
+                verdicts = completed(judge.draft(), in_full)
             else:
-                verdicts = _with_defaults(judge, path, project.root, runs, with_experiments)
+                verdicts = in_full(None)
         covered.update(judge.covered)
         return [*verdicts, *judge.for_other_programs()]
 
@@ -81,15 +87,20 @@ def _as_declared(judge: Judge, run: Run, root: Path) -> list[Verdict]:
 
 
 def _with_defaults(
-    judge: Judge, script: Path, root: Path, runs: Sequence[Run], with_experiments: bool
+    judge: Judge,
+    script: Path,
+    root: Path,
+    runs: Sequence[Run],
+    with_experiments: bool,
+    parts: frozenset[str] | None,
 ) -> list[Verdict]:
     given = Options(
         experiments=[] if with_experiments else None, uses=set() if runs else None, hidden=[]
     )
-    defaults = judge.judge(given)
+    defaults = judge.judge(given, parts)
     verdicts = defaults.verdicts
     if given.has_failed or (given.used_defaults and any(v.finding for v in verdicts)):
-        only = None if given.has_failed else defaults.parts
+        only = parts if given.has_failed else defaults.parts
         verdicts = against_any_options(defaults, judge.judge(Options(are_unknown=True), only))
     # What no run calls has been tried with the defaults.
     own_run = partial(judge.judge, only=frozenset())

@@ -18,7 +18,7 @@ def spellings(trace: Trace, source: Source, options: Options) -> Spellings:
     settings = [*trace.settings, str(source.home)]
     if run := options.run:
         settings += [*run.arguments, *(value for _, value in run.environment)]
-    return Spellings(trace.code, settings)
+    return Spellings(lambda: trace.code, settings)
 
 
 def as_shown(evidence: Iterable[Evidence], spelled: Spellings) -> tuple[Evidence, ...]:

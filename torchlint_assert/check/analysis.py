@@ -13,12 +13,11 @@ from torchlint_assert.check.scheduling import Scheduler
 from torchlint_assert.check.scope import Scope
 from torchlint_assert.check.sharing import Sharing
 from torchlint_assert.immutable import dataclass
-from torchlint_assert.project import outline
 from torchlint_assert.project.errors import UsageError
 from torchlint_assert.project.footprint import Footprint
 from torchlint_assert.project.location import Location
 from torchlint_assert.project.paths import shown
-from torchlint_assert.project.problem import Problem, Rejected
+from torchlint_assert.project.problem import Problem
 from torchlint_assert.project.workspace import Workspace
 from torchlint_assert.report.console import Console
 from torchlint_assert.report.finding import Evidence, Finding, Tally
@@ -120,7 +119,7 @@ class _Batches:
                     self.console.progress(len(programs) + len(crashes), len(tasks), name)
 
         try:
-            perform([task for task in left() if _is_script(task)])
+            perform([task for task in left() if task.project.is_script(task.path)])
             perform(left())
         finally:
             self.console.clear()
@@ -134,13 +133,6 @@ class _Batches:
             return f"tried {name} without the named files in {seconds:.2f} s"
         role = ", as a possible reader" if task.path in self.scope.readers else ", as an importer"
         return f"analysed {name} in {seconds:.2f} s{'' if task.path in self.scope.files else role}"
-
-
-def _is_script(task: Task) -> bool:
-    try:
-        return outline.is_script(task.path, outline.code_of(task.project.read(task.path)))
-    except Rejected:
-        return True
 
 
 def _idle(path: Path) -> Program:

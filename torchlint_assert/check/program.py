@@ -134,6 +134,7 @@ class Performer(Collector):
                     task.runs,
                     with_experiments=task.with_experiments,
                     with_accounts=task.lists_undecided,
+                    may_draft=not task.is_thorough,
                 )
         except Rejected as error:
             place = Location(task.path, None, 1, 1, 1, 2)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
 import torchlint_assert.models  # noqa: F401 (fills the table of models)
 from torchlint_assert.engine.model_table import models
-from torchlint_assert.project import cpython, document, imports, limits
+from torchlint_assert.project import cpython, document, limits, reach
 from torchlint_assert.project.imports import ANY, Import
 from torchlint_assert.project.problem import Rejected
 from torchlint_assert.project.project import Project
@@ -41,9 +40,9 @@ class Relevance:
             for one in found:
                 if not one.level and self.project.has_stubs_for(one.parts[0]):
                     return False
-                modules = [*self._modules(file, one, search)]
+                modules = [*reach.modules_of(self.project, file, one, search)]
                 # `__all__` can name the modules of a package.
-                if ANY in one.parts and modules and _is_package(modules[-1]):
+                if ANY in one.parts and modules and reach.is_package(modules[-1]):
                     return False
                 new = {module for module in modules if module.suffix == ".py"} - seen
                 seen |= new
@@ -64,26 +63,9 @@ class Relevance:
             return None
         if _signs().search(text.passages[0].code):
             return None
-        found = imports.scan(text)
+        found = self.project.imports(file)
         names = {one.parts[0] for one in found.modules if not one.level}
         return None if found.edits_path or not names.isdisjoint(_libraries()) else found.modules
-
-    def _modules(self, file: Path, one: Import, search: list[Path]) -> Iterator[Path]:
-        folders = [imports.package_of(file, one.level)] if one.level else search
-        names = [part for part in one.parts if part != ANY]
-        for name in ["", *names] if one.level else names:
-            module = self.project.find_module(name, folders)
-            if module is not None:
-                yield module
-                if not _is_package(module):
-                    return
-                folders = [module.parent if module.suffix == ".py" else module]
-            elif name:
-                return
-
-
-def _is_package(module: Path) -> bool:
-    return module.suffix != ".py" or module.name == "__init__.py"
 
 
 @cache

@@ -201,7 +201,7 @@ class Trace:
 
     @property
     def code(self) -> list[str]:
-        return [unit.text for source in self.sources for unit in source.units]
+        return [text for source in self.sources for text in source.seen]
 
     def add(self, event: Event) -> None:
         self._events[type(event)].append(event)

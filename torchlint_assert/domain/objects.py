@@ -191,6 +191,12 @@ class Function(Mutable):
         self.defaults = defaults
 
     @property
+    def body(self) -> cst.CSTNode:
+        """For a reader of its code."""
+        self.unit.source.is_read = True
+        return self.node.body
+
+    @property
     def parameters(self) -> list[cst.Param]:
         params = self.node.params
         return [*params.posonly_params, *params.params, *params.kwonly_params]
@@ -710,7 +716,7 @@ class Inherited(Unknown):
 
 
 def _returned(function: Function) -> list[cst.BaseExpression]:
-    returns = (node for node in walk(function.node.body) if type(node) is cst.Return)
+    returns = (node for node in walk(function.body) if type(node) is cst.Return)
     return [node.value for node in returns if node.value is not None]
 
 

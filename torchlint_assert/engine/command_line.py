@@ -54,6 +54,8 @@ class Options:
     """If a list is given, it gets the settings that switch off code worth checking."""
     switch: Switch | None = None
     """One of those, which is to have its other value."""
+    is_draft: bool = False
+    """Follow little but the file itself."""
 
     def afresh(self) -> Options:
         """The same command line, without what an analysis has noted."""

@@ -126,6 +126,8 @@ def _is_well_known(it: Interpreter, wrapper: Value) -> bool:
 
 def _decorated(it: Interpreter, decorators: Sequence[cst.Decorator], value: Value) -> Value:
     for decorator in reversed(decorators):
+        if it.draft is not None and it.draft.leaves_out(decorator.decorator):
+            continue
         wrapper = it.evaluate(decorator.decorator)
         it.node = decorator.decorator
         result = None if isinstance(wrapper, Unknown | External) else _applied(it, wrapper, value)

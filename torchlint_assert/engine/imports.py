@@ -76,26 +76,34 @@ class Importer:
     def run_import(self, node: cst.Import) -> None:
         self._it.node = node
         for alias in node.names:
-            dotted = dotted_name(alias.name)
-            module = self.module(dotted)
-            if alias.asname is not None:
-                self._it.assign(alias.asname.name, module)
-            else:
-                top = dotted.partition(".")[0]
-                self._bind(top, self.module(top))
+            self.take_module(alias)
+
+    def take_module(self, alias: cst.ImportAlias) -> None:
+        dotted = dotted_name(alias.name)
+        module = self.module(dotted)
+        if alias.asname is not None:
+            self._it.assign(alias.asname.name, module)
+        else:
+            top = dotted.partition(".")[0]
+            self._bind(top, self.module(top))
 
     def run_import_from(self, node: cst.ImportFrom) -> None:
-        it = self._it
-        it.node = node
-        dotted = dotted_name(node.module)
-        module = self.relative(len(node.relative), dotted) if node.relative else self.module(dotted)
+        self._it.node = node
+        module = self.origin_of(node)
         if isinstance(node.names, cst.ImportStar):
-            it.node = node
+            self._it.node = node
             self._star(module)
             return
         for alias in node.names:
-            name = dotted_name(alias.name)
-            it.assign(alias.asname.name if alias.asname else alias.name, it.attribute(module, name))
+            self.take(module, alias)
+
+    def origin_of(self, node: cst.ImportFrom) -> Value:
+        dotted = dotted_name(node.module)
+        return self.relative(len(node.relative), dotted) if node.relative else self.module(dotted)
+
+    def take(self, module: Value, alias: cst.ImportAlias) -> None:
+        it = self._it
+        it.assign((alias.asname or alias).name, it.attribute(module, dotted_name(alias.name)))
 
     def _bind(self, name: str, value: Value) -> None:
         scope = self._it.frame.scope
@@ -207,14 +215,17 @@ class Importer:
             return Unknown()
         module = Module(name, path)
         self.modules.append(module)
-        it.state.write(self._loaded, str(path), module)
+        self._remember(path, module)
         if path.suffix == ".py":
             source = it.project.load(path)
-            if all(unit.tree is None for unit in source.units):
-                it.state.write(self._loaded, str(path), unreadable := Unknown())
+            if all(unit.top_level is None for unit in source.units):
+                self._remember(path, unreadable := Unknown())
                 return unreadable
             self.run(module, source)
         return module
+
+    def _remember(self, path: Path, module: Value) -> None:
+        self._it.state.write(self._loaded, str(path), module)
 
     def _as_library(self, dotted: str) -> Value:
         it, (top, *rest) = self._it, dotted.split(".")
@@ -231,7 +242,7 @@ class Importer:
         outer = it.frame, it.node, it.loops, it.passes
         it.loops, it.passes = (), ()
         it.trace.sources.append(source)
-        it.has_annotations |= any("jaxtyping" in unit.text for unit in source.units)
+        it.has_annotations |= source.names_jaxtyping
         self._depth += 1
         try:
             for unit in self._in_order(source.units):
@@ -254,14 +265,12 @@ class Importer:
 
     def _run_unit(self, unit: Unit, module: Module) -> None:
         it = self._it
-        if unit.tree is None:
+        if unit.top_level is None:
             for definition, targets in _BOUND_NAMES.findall(unit.text):
                 for name in re.findall(r"\w+", definition or targets):
                     it.state.write(module.scope, name, Unknown())
             return
-        # A cell may hold nothing but an `assume` comment.
-        statements: Sequence[cst.CSTNode] = unit.tree.body or [unit.tree]
-        for statement in statements:
+        for statement in unit.top_level:
             before = Confluence(it.state, of_arms=True)
             try:
                 with self._allowance(module):

@@ -55,13 +55,14 @@ from torchlint_assert.engine import (
 from torchlint_assert.engine.call_summaries import Memo
 from torchlint_assert.engine.calls import Frame
 from torchlint_assert.engine.command_line import Options
+from torchlint_assert.engine.drafting import Draft
 from torchlint_assert.engine.draws import Draws
 from torchlint_assert.engine.escape import Escapes, call_unseen
 from torchlint_assert.engine.expressions import EVALUATORS
 from torchlint_assert.engine.generators import Feeding
 from torchlint_assert.engine.graph_recording import Freezing
 from torchlint_assert.engine.implicit_calls import ImplicitCalls
-from torchlint_assert.engine.imports import Importer
+from torchlint_assert.engine.imports import STEPS_FOR_AN_IMPORTED_STATEMENT, Importer
 from torchlint_assert.engine.loops import Loop
 from torchlint_assert.engine.model_table import Models
 from torchlint_assert.engine.progress import Progress
@@ -77,6 +78,11 @@ from torchlint_assert.project.project import Project
 from torchlint_assert.project.source import Clauses, Site, Source, Unit
 
 _DEEPEST_COPY = 12
+_AT_THE_START: dict[str, object] = {
+    **dict.fromkeys(("callers", "loops", "passes", "_alternatives"), ()),
+    **dict.fromkeys(("root", "on_next_yield", "feeding")),
+    **{"catches": False, "expects_failure": False, "gradients": True, "part": ""},
+}
 Arm = Callable[[], "Value | None"]
 
 
@@ -110,6 +116,9 @@ class Interpreter:
         self.progress = Progress()
         self.main = Module("__main__", source.path)
         self.importer: Importer = Importer(self, source.path)
+        self.draft = Draft(self) if options.is_draft else None
+        if self.draft is not None:
+            self.importer = self.draft.importer
         self.stubs = Stubs(self)
         self.externals = Unknown()
         """What the program has assigned to attributes of libraries."""
@@ -189,14 +198,34 @@ class Interpreter:
         return self.steps + self.state.work
 
     @contextmanager
-    def apart(self, steps: int) -> Iterator[None]:
+    def apart(self, steps: int, promised: int = 0) -> Iterator[None]:
         """An allowance that takes nothing from the present one."""
-        left, promised = self._last_step - self.work, self._promised
-        self.allow(steps)
+        outer = self._last_step - self.work, self._promised
+        self.allow(steps, promised)
         try:
             yield
         finally:
-            self.allow(left, promised)
+            self.allow(*outer)
+
+    @contextmanager
+    def beforehand(self, site: Site, scope: Scope) -> Iterator[None]:
+        """For a module's top level that runs late. It is outside all arms, calls and tries."""
+        kept = *_AT_THE_START, "frame", "node", "active", "state", "_last_step", "_promised"
+        outer = {name: getattr(self, name) for name in kept}
+        names, steps = self.memo.names, self.steps
+        for name, value in _AT_THE_START.items():
+            setattr(self, name, value)
+        self.frame, self.node = Frame(site.unit, scope), site.node
+        self.active, self.state = {}, State()
+        self.state.work, self.memo.names = outer["state"].work, None
+        self.allow(STEPS_FOR_AN_IMPORTED_STATEMENT)
+        try:
+            yield
+        finally:
+            for name, value in outer.items():
+                setattr(self, name, value)
+            self.state.work -= self.steps - steps  # It takes nothing from the code around.
+            self.memo.names = names
 
     def allow(self, steps: int, promised: int = 0) -> None:
         """The `promised` steps are added when a tensor is met."""
@@ -419,6 +448,8 @@ class Interpreter:
         return self.call(self.attribute(receiver, name), Call(args))
 
     def enter(self, function: Function, call: Call) -> Value | None:
+        if self.draft is not None:
+            return self.draft.call(function, call, partial(calls.enter, self, function, call))
         return calls.enter(self, function, call)
 
     def attribute(self, owner: Value, name: str) -> Value:

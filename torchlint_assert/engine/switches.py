@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import libcst as cst
 
+from torchlint_assert.domain.objects import Function
 from torchlint_assert.domain.values import Const, Value
 from torchlint_assert.project.source import Site, walk
 
@@ -121,20 +122,19 @@ def worth_trying(it: Interpreter, is_telling: Callable[[str], bool]) -> list[Hid
                 break
             seen |= called
             if len(blocks) < _MOST_CALLEES:
-                blocks += (function for name in sorted(called) for function in functions[name])
+                blocks += (one.body for name in sorted(called) for one in functions[name])
     return list(found.values())
 
 
-def _unentered(it: Interpreter) -> dict[str, list[cst.FunctionDef]]:
+def _unentered(it: Interpreter) -> dict[str, list[Function]]:
     functions = defaultdict(list)
     for module in (it.main, *it.importer.modules):
         for value in module.scope.slots.values():
             for member in (
                 (value, *getattr(value, "slots", {}).values()) if value.is_definition else ()
             ):
-                node = getattr(member, "node", None)
-                if type(node) is cst.FunctionDef and node not in it.entered:
-                    functions[node.name.value].append(node)
+                if isinstance(member, Function) and member.node not in it.entered:
+                    functions[member.name].append(member)
     return functions
 
 

@@ -22,3 +22,10 @@ def unpacked(targets: Iterable[cst.CSTNode]) -> Iterator[cst.CSTNode]:
             yield from unpacked(element.value for element in target.elements)
         else:
             yield target
+
+
+def root_name(node: cst.CSTNode) -> str:
+    """The name that a chain of attributes, items and calls starts from. Empty if there is none."""
+    while isinstance(node, cst.Attribute | cst.Subscript | cst.Call):
+        node = node.func if isinstance(node, cst.Call) else node.value
+    return node.value if isinstance(node, cst.Name) else ""

@@ -41,6 +41,8 @@ class Footprint:
     listed: frozenset[Path] = frozenset()
     tested: frozenset[str] = frozenset()
     """Of these only the kind mattered. They are many, and a `Path` is slow to make."""
+    skimmed: frozenset[Path] = frozenset()
+    """The modules among `code` of which only the surface mattered."""
 
 
 class Trail(set[P]):
@@ -68,15 +70,22 @@ class Trail(set[P]):
 class Trails:
     def __init__(self, unsaved: Mapping[Path, bytes]) -> None:
         """The content of the files in `unsaved` is not what is on disk."""
-        self.code = Trail[Path](
-            lambda path: _hash(unsaved[path]) if path in unsaved else _code_stamp(path)
-        )
+        self._unsaved = unsaved
+        self.code = Trail(self._code_stamp)
         self.data = Trail(_data_stamp)
         self.listed = Trail(_listing_stamp)
         names = set(map(str, unsaved))
         self._modules = cache(lambda root: namesakes.by_name(Path(root)))
         self._files = cache(lambda root: namesakes.files_by_name(Path(root)))
         self.tested = Trail[str](lambda name: FILE if name in names else self._test(name))
+
+    def _code_stamp(self, path: Path) -> Stamp:
+        return _hash(self._unsaved[path]) if path in self._unsaved else _code_stamp(path)
+
+    def has_changed(self, code: Path) -> bool:
+        """Whether it may have, since it was first looked at."""
+        now = self._code_stamp(code)
+        return now is None or now != self.code.stamp(code)
 
     def _test(self, name: str) -> Stamp:
         root, is_search, module = name.partition(_ANYWHERE_BELOW)

@@ -46,6 +46,9 @@ class Imports:
     edits_path: bool
 
 
+NONE = Imports(frozenset(), frozenset(), edits_path=False)
+
+
 def package_of(file: Path, level: int) -> Path:
     """The folder that a relative import with this many dots starts from."""
     return file.parents[min(level, len(file.parents)) - 1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,12 +43,16 @@ def words(code: str) -> set[bytes]:
     return set(code.encode("utf-8", "replace").translate(_SEPARATORS).split())
 
 
-def is_script(path: Path, code: str) -> bool:
+def is_script(path: Path, code: str, is_file: Callable[[Path], bool]) -> bool:
     """Whether it may do more than define things."""
     code = "".join(_UNINDENTED.findall(f"\n{code}"))
-    if document.is_notebook(path) or _MAIN.search(code) or _ACTION.search(code):
+    if document.is_notebook(path) or tests_main(code) or _ACTION.search(code):
         return True
-    return bool(_CALLING_ASSIGNMENT.search(code)) and not path.with_name("__init__.py").is_file()
+    return bool(_CALLING_ASSIGNMENT.search(code)) and not is_file(path.with_name("__init__.py"))
+
+
+def tests_main(code: str) -> bool:
+    return bool(_MAIN.search(code))
 
 
 def statements(code: str) -> Iterator[Statement]:

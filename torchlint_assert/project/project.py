@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from collections import OrderedDict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from torchlint_assert.project import decoding, document, vendoring
+from torchlint_assert.project import decoding, document, imports, outline, vendoring
 from torchlint_assert.project.data_files import DataOptions
 from torchlint_assert.project.document import Document
 from torchlint_assert.project.footprint import (
@@ -21,8 +22,10 @@ from torchlint_assert.project.footprint import (
     RecordedFiles,
     Stamp,
     Trails,
+    digest,
     holds_python,
 )
+from torchlint_assert.project.imports import Imports
 from torchlint_assert.project.kept_trees import KeptTrees
 from torchlint_assert.project.paths import absolute
 from torchlint_assert.project.problem import Rejected
@@ -66,6 +69,12 @@ class Project:
         self._kept = shared or KeptTrees()
         self._alive: WeakValueDictionary[Path, Source] = WeakValueDictionary()
         self._documents: OrderedDict[Path, Document] = OrderedDict()
+        self._loaded: dict[Path, Source] = {}
+        self._read: set[Path] = set()
+        """The files that were parsed, and those whose text was taken, for the present footprint."""
+        self._surfaces: dict[Path, Stamp] = {}
+        self._imports: dict[Path, Imports] = {}
+        self._scripts: dict[Path, bool] = {}
         self._lookups: dict[tuple[Path, str], tuple[Path | None, bool, Footprint]] = {}
 
     @classmethod
@@ -87,7 +96,9 @@ class Project:
 
     def take_footprint(self) -> Footprint:
         """What has been looked at since the last call, even if the answer was remembered."""
-        return self.trails.take()
+        skimmed = {path for path, source in self._loaded.items() if source.is_skimmed} - self._read
+        self._loaded, self._read = {}, set()
+        return replace(self.trails.take(), skimmed=frozenset(skimmed))
 
     @contextmanager
     def reading(self, files: RecordedFiles) -> Iterator[None]:
@@ -102,15 +113,40 @@ class Project:
     def recall(self, path: Path) -> None:
         """For a caller that remembers what it has read from the file."""
         self.trails.code.add(path)
+        self._read.add(path)
 
     def stamp(self, footprint: Footprint) -> Stamp:
         return self.trails.stamp(footprint)
+
+    def surface_stamp(self, modules: Iterable[Path]) -> Stamp:
+        """Stays the same while only the bodies of their functions change."""
+        stamps = []
+        for path in sorted(modules):
+            if path not in self._surfaces:
+                self._surfaces[path] = self._stamp_of_surface(path)
+            if (stamp := self._surfaces[path]) is None:
+                return None
+            stamps.append(stamp)
+        return digest(stamps)
+
+    def _stamp_of_surface(self, path: Path) -> Stamp:
+        from torchlint_assert.project.surface import surface_of  # A cached run needs no parser.
+
+        try:
+            code = document.from_bytes(path, self.read_bytes(path)).passages[0].code
+        except Rejected:
+            return None
+        return None if self.trails.has_changed(path) else digest([surface_of(code)])
 
     def is_saved(self, footprint: Footprint) -> bool:
         return footprint.code.isdisjoint(self._overlay)
 
     def read_bytes(self, path: Path) -> bytes:
         """Raises `Rejected`."""
+        self.recall(path)
+        return self._bytes(path)
+
+    def _bytes(self, path: Path) -> bytes:
         self.trails.code.add(path)
         if path in self._overlay:
             return self._overlay[path]
@@ -118,12 +154,43 @@ class Project:
 
     def read(self, path: Path) -> Document:
         """A file's code, unparsed. Raises `Rejected`."""
-        self.trails.code.add(path)
+        self.recall(path)
+        return self._document(path)
+
+    def _document(self, path: Path) -> Document:
         if path not in self._documents:
-            self._documents[path] = document.from_bytes(path, self.read_bytes(path))
+            self._documents[path] = document.from_bytes(path, self._bytes(path))
             if len(self._documents) > _KEPT_DOCUMENTS:
                 self._documents.popitem(last=False)
         return self._documents[path]
+
+    def imports(self, path: Path) -> Imports:
+        """None, if it cannot be read."""
+        self.recall(path)
+        if path not in self._imports:
+            try:
+                self._imports[path] = imports.scan(self.read(path))
+            except Rejected:
+                self._imports[path] = imports.NONE
+        return self._imports[path]
+
+    def is_script(self, path: Path) -> bool:
+        """Whether it may do more than define things."""
+        self.recall(path)
+        if path not in self._scripts:
+            try:
+                code = outline.code_of(self.read(path))
+                self._scripts[path] = outline.is_script(path, code, self._is_file)
+            except Rejected:
+                self._scripts[path] = True
+        return self._scripts[path]
+
+    def is_module(self, path: Path) -> bool:
+        """Whether it is there to be imported: it only defines things, or is a package's part."""
+        if not self.is_script(path):
+            return True
+        is_part = path.suffix == ".py" and self._is_file(path.with_name("__init__.py"))
+        return is_part and not outline.tests_main(outline.code_of(self.read(path)))
 
     def load(self, path: Path) -> Source:
         """A file's trees. Never raises: a unit that has no tree has a `problem`."""
@@ -133,6 +200,8 @@ class Project:
             source = self._alive[path] = self._parse(path)
         self.trails.code.add(source.home)
         self._kept.keep(source)
+        if path not in self._loaded:
+            self._loaded[path], source.is_read = source, False
         return source
 
     def release(self) -> None:
@@ -236,7 +305,7 @@ class Project:
             if passage := files.get(path.relative_to(home).as_posix()):
                 return Source(path, [passage], home)
         try:
-            passages = self.read(path).passages
+            passages = self._document(path).passages
         except Rejected as error:
             return Source(path, error)
         kept = self._kept.get(path)

@@ -7,7 +7,7 @@ the program spells it out too, and other words stand in for it if not.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 _LONGEST_NAME = 40
@@ -57,10 +57,17 @@ def _marked(kind: str, text: str, wording: str, instead: str) -> str:
 class Spellings:
     """What one program spells out."""
 
-    def __init__(self, code: Sequence[str], settings: Sequence[str]) -> None:
+    def __init__(self, code: Callable[[], Sequence[str]], settings: Sequence[str]) -> None:
         """`settings` are its configs, its command line and its own place."""
-        self._code = code
-        self._all = [*code, *settings, _USUAL_NAMES]
+        self._read_code, self._settings = code, settings
+
+    @cached_property
+    def _code(self) -> Sequence[str]:
+        return self._read_code()
+
+    @cached_property
+    def _all(self) -> Sequence[str]:
+        return [*self._code, *self._settings, _USUAL_NAMES]
 
     def resolve(self, message: str) -> str:
         return _MARK.sub(self._resolved, message)

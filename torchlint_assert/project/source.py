@@ -18,6 +18,7 @@ from torchlint_assert.project.document import ASSUME, Passage, is_notebook
 from torchlint_assert.project.location import Location
 from torchlint_assert.project.positions import Positions
 from torchlint_assert.project.problem import Problem, Rejected
+from torchlint_assert.project.surface import surface_of
 
 if TYPE_CHECKING:
     from torchlint_assert.project.clauses import Clause
@@ -52,15 +53,33 @@ class Source:
         self.home = home or path
         self.content = content
         self.is_notebook = is_notebook(path)
+        self.is_read = False
+        """Whether the present program has looked below its surface, or for a place in it."""
         if isinstance(content, Rejected):
             self.units: tuple[Unit, ...] = (Unit(self, Passage(None, "", ""), content),)
         else:
             self.units = tuple(Unit(self, passage) for passage in content)
-        self.lines = sum(limits.count_lines(unit.text) for unit in self.units)
+        texts = [] if isinstance(content, Rejected) else [passage.text for passage in content]
+        self.lines = sum(map(limits.count_lines, texts or [""]))
+        self.names_jaxtyping = any("jaxtyping" in text for text in texts)
 
     @property
     def problems(self) -> list[Problem]:
         return [unit.problem for unit in self.units if unit.problem]
+
+    @property
+    def is_skimmed(self) -> bool:
+        """Whether nothing but its surface has mattered so far."""
+        return not (self.is_read or self.is_notebook or self.home != self.path or self.problems)
+
+    @property
+    def seen(self) -> list[str]:
+        """The text of each unit, as far as it has mattered."""
+        return [self._surface] if self.is_skimmed else [unit.text for unit in self.units]
+
+    @cached_property
+    def _surface(self) -> str:
+        return "" if isinstance(self.content, Rejected) else surface_of(self.content[0].code)
 
     def __repr__(self) -> str:
         return f"Source({str(self.path)!r})"
@@ -77,16 +96,15 @@ class Unit:
         self.source = source
         self.cell = passage.cell
         self.execution = passage.execution
-        self.text = passage.text
-        self.tree: libcst.Module | None = None
+        self._text = passage.text
+        self._tree: libcst.Module | None = None
         self.problem: Problem | None = None
-        self.facts: dict[int, Any] = {}
-        """What the engine has read from the text of a function, by the id of its node."""
+        self._facts: dict[int, Any] = {}
         self._code = passage.code
         self._shifts = passage.shifts
         if rejected is None:
             try:
-                self.tree = parsing.parse(passage.code)
+                self._tree = parsing.parse(passage.code)
             except Rejected as error:
                 rejected = error
         if rejected is not None:
@@ -94,8 +112,30 @@ class Unit:
             place = Location(source.home, self.cell, row, column, row, column + 1)
             self.problem = Problem(rejected.cause, rejected.message, place)
         self._clauses: dict[libcst.CSTNode, Location] = {}
-        if self.tree is not None and ASSUME.search(passage.code):
-            self.stated = self._read_comments(self.tree)
+        if self._tree is not None and ASSUME.search(passage.code):
+            self.stated = self._read_comments(self._tree)
+
+    @property
+    def top_level(self) -> Sequence[libcst.CSTNode] | None:
+        """For running it. All other ways to its code count as reading the whole file."""
+        # A cell may hold nothing but an `assume` comment.
+        return None if self._tree is None else self._tree.body or [self._tree]
+
+    @property
+    def text(self) -> str:
+        self.source.is_read = True
+        return self._text
+
+    @property
+    def tree(self) -> libcst.Module | None:
+        self.source.is_read = True
+        return self._tree
+
+    @property
+    def facts(self) -> dict[int, Any]:
+        """What the engine has read from the text of a function, by the id of its node."""
+        self.source.is_read = True
+        return self._facts
 
     def _read_comments(self, tree: libcst.Module) -> dict[libcst.CSTNode, Assumed]:
         """Each clause gets a node of its own, so that it is a place like any other."""
@@ -117,6 +157,7 @@ class Unit:
         return found
 
     def locate(self, node: libcst.CSTNode) -> Location:
+        self.source.is_read = True
         if type(node) is libcst.Comment and node in self._clauses:
             return self._clauses[node]
         before = bisect_right(self._statements, self.ordinal(node))
@@ -129,6 +170,7 @@ class Unit:
         return Location(self.source.home, self.cell, span.row, column, span.end_row, end_column)
 
     def ordinal(self, node: libcst.CSTNode) -> int:
+        self.source.is_read = True
         if type(node) is libcst.Comment and node in self._clauses:
             return -2 - list(self._clauses).index(node)
         return self._ordinals.get(id(node), -1)
@@ -178,7 +220,7 @@ class StubUnit(Unit):
         self.stub = stub
         self.call = call.in_users_code()
         self.source, self.cell = self.call.unit.source, self.call.unit.cell
-        self.text, self.tree = stub.unit.text, stub.unit.tree
+        self._text, self._tree = stub.unit.text, stub.unit.tree
 
     def locate(self, node: libcst.CSTNode) -> Location:
         return self.call.locate()

@@ -59,7 +59,7 @@ def users_of(changed: Collection[Path], graph: Importers, workspace: Workspace) 
     if len(importers) <= len(changed) + _FEW_IMPORTERS:
         return importers
     files = {path: _File(path, workspace) for path in importers}
-    users = {*changed, *(path for path in files if outline.is_script(path, files[path].code))}
+    users = {*changed, *(path for path in files if workspace.project(path).is_script(path))}
     sources = [files[path] for path in changed]
     for file in sources:
         file.affected = {name for one in file.statements for name in one.binds}

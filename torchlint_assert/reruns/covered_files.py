@@ -10,22 +10,19 @@ import libcst as cst
 
 from torchlint_assert.domain import class_words
 from torchlint_assert.domain.events import Trace
-from torchlint_assert.project import outline
+from torchlint_assert.project.project import Project
 from torchlint_assert.project.source import Source, walk
 
 _IDLE = (cst.Raise, cst.Pass)
 
 
-def covered_by(trace: Trace) -> Iterator[Path]:
+def covered_by(trace: Trace, project: Project) -> Iterator[Path]:
     script, *modules = trace.sources
-    if trace.lines_run and _is_script(script):
+    if trace.lines_run and project.is_script(script.home):
         for module in dict.fromkeys(modules):
-            if _has_run(module, trace.lines_run) and not _is_script(module):
+            is_whole = module.is_read and _has_run(module, trace.lines_run)
+            if is_whole and not project.is_script(module.home):
                 yield module.path
-
-
-def _is_script(source: Source) -> bool:
-    return outline.is_script(source.home, "\n".join(unit.text for unit in source.units))
 
 
 def _has_run(source: Source, lines_run: set[int]) -> bool:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import dataclasses
 import json
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from torchlint_assert.check.program import Program
 from torchlint_assert.fixes.agreement import Change, Need, Setting
-from torchlint_assert.project.footprint import Footprint
+from torchlint_assert.project.footprint import Footprint, Stamp
 from torchlint_assert.project.location import Location
 from torchlint_assert.project.problem import Cause, Problem
 from torchlint_assert.project_beliefs import StatedCount, TrainedHead
@@ -44,15 +44,17 @@ _KINDS: dict[str, Any] = {
 """Nothing else is ever built from a file."""
 
 
-def encode(program: Program) -> bytes:
-    names = [field.name for field in dataclasses.fields(Footprint)]
-    paths = [sorted(map(str, getattr(program.footprint, name))) for name in names]
+def encode(program: Program, lasting: Sequence[Stamp]) -> bytes:
+    """`lasting` are stamps of its footprint that survive more edits than its own."""
+    seen = program.footprint
+    groups = seen.code - seen.skimmed, seen.skimmed, seen.data, seen.listed, seen.tested
+    paths = [sorted(map(str, group)) for group in groups]
     lists = tuple(program.verdicts), tuple(program.problems)
     results = _plain((*lists, program.missed_a_file, program.covers))
-    return zlib.compress(json.dumps([program.stamp, paths, results]).encode(), 1)
+    return zlib.compress(json.dumps([program.stamp, lasting, paths, results]).encode(), 1)
 
 
-def decode(data: bytes, path: Callable[[str], Path]) -> Program:
+def decode(data: bytes, path: Callable[[str], Path]) -> tuple[Program, list[Stamp]]:
     """Raises `ValueError`, `TypeError`, `LookupError` or `zlib.error`."""
 
     def built(tagged: dict[str, Any]) -> object:
@@ -64,13 +66,14 @@ def decode(data: bytes, path: Callable[[str], Path]) -> Program:
             return kind(**dict(zip(_FIELDS[kind], content, strict=True)))
         return kind(content)
 
-    stamp, paths, results = json.loads(zlib.decompress(data), object_hook=built)
+    stamp, lasting, paths, results = json.loads(zlib.decompress(data), object_hook=built)
     verdicts, problems, missed_a_file, covers = results
-    code, data_files, listed = (frozenset(map(path, names)) for names in paths[:-1])
-    footprint = Footprint(code, data_files, listed, frozenset(paths[-1]))
-    return Program(
+    code, skimmed, data_files, listed = (frozenset(map(path, names)) for names in paths[:-1])
+    footprint = Footprint(code | skimmed, data_files, listed, frozenset(paths[-1]), skimmed)
+    program = Program(
         verdicts, footprint, problems, str(stamp), bool(missed_a_file), frozenset(covers)
     )
+    return program, list(lasting)
 
 
 def _plain(value: Any) -> object:

@@ -383,7 +383,7 @@ def _set_up_loader(
     }
     it.state.write_all(loader, settings)
     if isinstance(worker_init_fn, Function) and any(
-        getattr(node, "value", None) == "dataset" for node in walk(worker_init_fn.node)
+        getattr(node, "value", None) == "dataset" for node in walk(worker_init_fn.body)
     ):
         # Through `get_worker_info`, it may change each worker's copy.
         it.forget(dataset)
