@@ -90,7 +90,7 @@ class Judge:
         verdicts = verdicts_of(trace, others, spelled, self._explain_all)
         parts = {one.at.part for one in claims}
         if list(beliefs_of(trace, self._source.home, spelled)):
-            parts.update(event.at.part for event in trace.events)
+            parts.add("")
         self._needs.update(fix_needs(trace))
         trace.release()
         return Drafted(verdicts, frozenset(parts))

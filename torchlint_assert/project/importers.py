@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from torchlint_assert.project import imports
-from torchlint_assert.project.imports import ANY, Imports
+from torchlint_assert.project.imports import ANY
 from torchlint_assert.project.paths import absolute
-from torchlint_assert.project.problem import Rejected
 from torchlint_assert.project.workspace import Workspace
 
 
@@ -48,33 +46,34 @@ class Importers:
 class _Graph:
     def __init__(self, workspace: Workspace, files: Collection[Path]) -> None:
         self._workspace = workspace
-        self._imports: dict[Path, Imports] = {}
         self._by_name: dict[str, list[tuple[Path, Path]]] = defaultdict(list)
         self._by_package: dict[Path, list[Path]] = defaultdict(list)
         self._relative = cache(self._find_relative)
         for file in files:
-            with suppress(Rejected):
-                self._imports[file] = imports.scan(workspace.project(file).read(file))
             stem = imports.stem_of(file)
             self._by_name[stem.name].append((stem, file))
             self._by_package[stem.parent].append(file)
 
     def imported(self, file: Path) -> Iterator[Path]:
-        found = self._imports.get(file)
-        if found is None:
-            return
         project = self._workspace.project(file)
-        search = project.search_path(file)
+        found = project.imports(file)
+        search = cache(partial(project.search_path, file))
         for script in found.scripts:
             for folder in (file.parent, project.root):
                 yield from (absolute(folder / f"{script}{end}") for end in ("", ".py", ".ipynb"))
-        for module in found.modules:
-            if module.level:
-                yield from self._relative(imports.package_of(file, module.level), module.parts)
-                continue
-            # Importing `a.b.c` runs `a` and `a.b` too.
-            for length in range(1, len(module.parts) + 1):
-                yield from self._absolute(file, module.parts[:length], search, found.edits_path)
+        package = cache(partial(imports.package_of, file))
+        absolutes: set[tuple[str, ...]] = set()
+        for level, parts in found.modules:
+            if level:
+                # Most are names in a module, and that leaves the same few to look for.
+                is_a_file = parts[-1] == ANY or parts[-1] in self._by_name
+                yield from self._relative(package(level), parts if is_a_file else parts[:-1])
+            else:
+                # Importing `a.b.c` runs `a` and `a.b` too.
+                absolutes.update(parts[: length + 1] for length in range(len(parts)))
+        for parts in absolutes:
+            if parts[-1] == ANY or parts[-1] in self._by_name:
+                yield from self._absolute(file, parts, search(), found.edits_path)
 
     def _find_relative(self, stem: Path, parts: tuple[str, ...]) -> list[Path]:
         if not parts:

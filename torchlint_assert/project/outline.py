@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import re
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from torchlint_assert.project.document import Document
 _DEFINITION = re.compile(r"(?:async\s+)?(?:def|class)\s+(\w+)")
 _ASSIGNMENT = re.compile(r"([\w, \t]+?)\s*(?::[^=\n]+)?=(?!=)")
 _IMPORT = re.compile(r"\s*(?:import|from)\s")
+_FROM = re.compile(r"\s*from\s+[\w. ]*?(\w*)[\s\\]*\bimport\b")
 _IMPORTED = re.compile(r"(\w+|\*)(?:\s+as\s+(\w+))?")
 _CHAIN = re.compile(r"(?<![\w.])\w+(?:\.\w+)*")
 _CONTINUES = re.compile(r"\s|(?:else|elif|except|finally)\b|$")
@@ -26,12 +28,29 @@ _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _SEPARATORS = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 
 
+class Role(Enum):
+    """What a file's top level does."""
+
+    DEFINES = auto()
+    CALLS = auto()
+    """In an assignment or under a condition, as a module may to set itself up."""
+    ACTS = auto()
+    MAIN = auto()
+    """It is a notebook, or tests for `__main__`."""
+
+
+class Imported(NamedTuple):
+    module: str
+    """The last part of the name after `from`. Empty if there is none."""
+    name: str
+    alias: str
+
+
 class Statement(NamedTuple):
     binds: frozenset[str]
     mentions: frozenset[str]
     """Its names, each with the attributes that follow it. Imports do not count."""
-    imports: tuple[tuple[str, str], ...]
-    """Each name, and what it is imported as."""
+    imports: tuple[Imported, ...]
 
 
 def code_of(text: Document) -> str:
@@ -43,16 +62,13 @@ def words(code: str) -> set[bytes]:
     return set(code.encode("utf-8", "replace").translate(_SEPARATORS).split())
 
 
-def is_script(path: Path, code: str, is_file: Callable[[Path], bool]) -> bool:
-    """Whether it may do more than define things."""
+def role_of(path: Path, code: str) -> Role:
     code = "".join(_UNINDENTED.findall(f"\n{code}"))
-    if document.is_notebook(path) or tests_main(code) or _ACTION.search(code):
-        return True
-    return bool(_CALLING_ASSIGNMENT.search(code)) and not is_file(path.with_name("__init__.py"))
-
-
-def tests_main(code: str) -> bool:
-    return bool(_MAIN.search(code))
+    if document.is_notebook(path) or _MAIN.search(code):
+        return Role.MAIN
+    if _ACTION.search(code):
+        return Role.ACTS
+    return Role.CALLS if _CALLING_ASSIGNMENT.search(code) else Role.DEFINES
 
 
 def statements(code: str) -> Iterator[Statement]:
@@ -78,13 +94,19 @@ def _bare(code: str, line: lexer.LogicalLine) -> str:
 
 
 def _statement(lines: list[str]) -> Statement:
-    imports = " ".join(filter(_IMPORT.match, lines))
     rest = " ".join(line for line in lines if not _IMPORT.match(line))
     return Statement(
         frozenset(_bound(lines)),
         frozenset(_CHAIN.findall(rest)),
-        tuple((name, alias or name) for name, alias in _IMPORTED.findall(imports)),
+        tuple(one for line in lines if _IMPORT.match(line) for one in _imported(line)),
     )
+
+
+def _imported(line: str) -> Iterator[Imported]:
+    for part in line.split(";"):
+        head = _FROM.match(part)
+        for name, alias in _IMPORTED.findall(part, head.end() if head else 0):
+            yield Imported(head[1] if head else "", name, alias or name)
 
 
 def _bound(lines: list[str]) -> Iterator[str]:

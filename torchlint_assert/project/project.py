@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from torchlint_assert.project import decoding, document, imports, outline, vendoring
+from torchlint_assert.project import decoding, document, imports, vendoring
 from torchlint_assert.project.data_files import DataOptions
 from torchlint_assert.project.document import Document
 from torchlint_assert.project.footprint import (
@@ -27,6 +27,7 @@ from torchlint_assert.project.footprint import (
 )
 from torchlint_assert.project.imports import Imports
 from torchlint_assert.project.kept_trees import KeptTrees
+from torchlint_assert.project.outline import Role, code_of, role_of
 from torchlint_assert.project.paths import absolute
 from torchlint_assert.project.problem import Rejected
 from torchlint_assert.project.releases import Releases
@@ -73,8 +74,7 @@ class Project:
         self._read: set[Path] = set()
         """The files that were parsed, and those whose text was taken, for the present footprint."""
         self._surfaces: dict[Path, Stamp] = {}
-        self._imports: dict[Path, Imports] = {}
-        self._scripts: dict[Path, bool] = {}
+        self._outlines: dict[Path, tuple[Imports, Role]] = {}
         self._lookups: dict[tuple[Path, str], tuple[Path | None, bool, Footprint]] = {}
 
     @classmethod
@@ -166,31 +166,30 @@ class Project:
 
     def imports(self, path: Path) -> Imports:
         """None, if it cannot be read."""
-        self.recall(path)
-        if path not in self._imports:
-            try:
-                self._imports[path] = imports.scan(self.read(path))
-            except Rejected:
-                self._imports[path] = imports.NONE
-        return self._imports[path]
+        return self._outline(path)[0]
 
     def is_script(self, path: Path) -> bool:
         """Whether it may do more than define things."""
-        self.recall(path)
-        if path not in self._scripts:
-            try:
-                code = outline.code_of(self.read(path))
-                self._scripts[path] = outline.is_script(path, code, self._is_file)
-            except Rejected:
-                self._scripts[path] = True
-        return self._scripts[path]
+        role = self._outline(path)[1]
+        return not self._is_in_a_package(path) if role is Role.CALLS else role is not Role.DEFINES
 
     def is_module(self, path: Path) -> bool:
         """Whether it is there to be imported: it only defines things, or is a package's part."""
-        if not self.is_script(path):
-            return True
-        is_part = path.suffix == ".py" and self._is_file(path.with_name("__init__.py"))
-        return is_part and not outline.tests_main(outline.code_of(self.read(path)))
+        role = self._outline(path)[1]
+        return role is Role.DEFINES or (role is not Role.MAIN and self._is_in_a_package(path))
+
+    def _is_in_a_package(self, path: Path) -> bool:
+        return self._is_file(path.with_name("__init__.py"))
+
+    def _outline(self, path: Path) -> tuple[Imports, Role]:
+        self.recall(path)
+        if path not in self._outlines:
+            try:
+                text = self.read(path)
+            except Rejected:
+                return imports.NONE, Role.MAIN
+            self._outlines[path] = imports.scan(text), role_of(path, code_of(text))
+        return self._outlines[path]
 
     def load(self, path: Path) -> Source:
         """A file's trees. Never raises: a unit that has no tree has a `problem`."""
