@@ -21,12 +21,10 @@ from torchlint_assert.reruns.alike_runs import Conduct, conduct
 from torchlint_assert.reruns.any_options import premises_in, swayed_in
 from torchlint_assert.reruns.covered_files import covered_by
 from torchlint_assert.reruns.discovered_runs import Judged
-from torchlint_assert.reruns.drafts import Drafted
+from torchlint_assert.reruns.drafts import Drafted, has_work_at_the_top, is_shown
 from torchlint_assert.reruns.without_stand_ins import keeping_proofs
 from torchlint_assert.rules import gate
 from torchlint_assert.rules.gate import Ruling
-from torchlint_assert.rules.judgement import Judgement
-from torchlint_assert.rules.outcome import Outcome
 from torchlint_assert.rules.proof import proven
 from torchlint_assert.rules.published_data import naming_datasets
 from torchlint_assert.rules.recorded_facts import weighed
@@ -80,20 +78,22 @@ class Judge:
             verdicts = keeping_proofs(verdicts, assumptions, partial(self._refusing, options))
         return Judged(options, verdicts, conducted, swayed, parts, premises)
 
-    def draft(self) -> Drafted:
+    def draft(self) -> Drafted | None:
+        """None for a file whose top level works with tensors, and so is a script after all."""
         options = Options(is_draft=True)
         trace, rulings = self._analyse(options, Assumptions(), self._with_accounts)
-        claims = [one for _, one in rulings if _is_shown(one)]
-        places = {one.at.site for one in claims}
-        others = [ruling for ruling in rulings if ruling.judgement.at.site not in places]
-        spelled = spellings(trace, self._source, options)
-        verdicts = verdicts_of(trace, others, spelled, self._explain_all)
-        parts = {one.at.part for one in claims}
-        if list(beliefs_of(trace, self._source.home, spelled)):
-            parts.add("")
-        self._needs.update(fix_needs(trace))
+        drafted = None
+        if not has_work_at_the_top(trace):
+            shown = [one.at for _, one in rulings if is_shown(one)]
+            places = {at.site for at in shown}
+            others = [one for one in rulings if one.judgement.at.site not in places]
+            spelled = spellings(trace, self._source, options)
+            verdicts = verdicts_of(trace, others, spelled, self._explain_all)
+            drafted = Drafted(verdicts, frozenset(at.part for at in shown))
+            self._beliefs += beliefs_of(trace, self._source.home, spelled)
+            self._needs.update(fix_needs(trace))
         trace.release()
-        return Drafted(verdicts, frozenset(parts))
+        return drafted
 
     def observe(self, run: Run) -> Conduct:
         options = Options(run, uses=set())
@@ -144,10 +144,3 @@ class Judge:
             cites_all=self._with_accounts,
         )
         return naming_datasets(rulings, made)
-
-
-def _is_shown(judgement: Judgement) -> bool:
-    """Whether the user would see it as a finding, or as an operation that is in range."""
-    if judgement.outcome is Outcome.FINE:
-        return bool(judgement.sides or judgement.reason)
-    return judgement.outcome is not Outcome.UNDECIDED

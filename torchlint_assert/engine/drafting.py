@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from torchlint_assert.engine.interpreter import Interpreter
 
 _STEPS_FOR_A_HELPER = 150
+_STEPS_FROM_THE_TOP_LEVEL = 2_000
 _STEPS_WITH_A_TENSOR = 5_000
 _BUILD_AND_RUN = ("__init__", "forward", "__call__")
 
@@ -41,14 +42,16 @@ class Draft:
         if is_needed or self._is_helping:
             return run()
         lines, started = len(it.progress.lines), it.work
+        is_at_the_top = it.root is None and not it.importer.is_importing
+        steps = _STEPS_FROM_THE_TOP_LEVEL if is_at_the_top else _STEPS_FOR_A_HELPER
         self._is_helping = True
         try:
-            with it.apart(_STEPS_FOR_A_HELPER, _STEPS_WITH_A_TENSOR):
+            with it.apart(steps, _STEPS_WITH_A_TENSOR):
                 result = run()
         finally:
             self._is_helping = False
         is_news = it.progress.met_tensor > started and len(it.progress.lines) > lines
-        if it.work - started > _STEPS_FOR_A_HELPER and not (is_news or _is_layer(result)):
+        if it.work - started > steps and not (is_news or _is_layer(result)):
             self._idle.add(function.node)
         return result
 
