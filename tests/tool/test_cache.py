@@ -58,6 +58,60 @@ def test_only_what_depends_on_a_change_is_analysed_again(folder):
     assert len(analysed(folder, "--no-cache")) == 4
 
 
+ZOO = """import torch
+WIDTH = 5
+class Unused:
+    def forward(self, x):
+        return x
+"""
+"""Of this, a program takes the width and no function."""
+FROM_THE_ZOO = f"{IMPORTS}import zoo\nnet = torch.nn.Linear(8, zoo.WIDTH + {{}})\n{LOSS}\n"
+
+
+@pytest.mark.parametrize("jobs", "12")
+def test_an_edit_in_a_function_spares_the_programs_that_use_none_of_that_file(folder, jobs):
+    user = "import torch, zoo\nzoo.Unused().forward(torch.ones(1))\nif x: y\n"
+    folder.write({"zoo.py": ZOO, "train.py": FROM_THE_ZOO.format(5), "user.py": user})
+    assert "train.py" in analysed(folder, "--jobs", jobs)
+    for body in ("x += 1\n        return x", "return -x"):
+        folder.write({"zoo.py": ZOO.replace("return x", body)})
+        assert "user.py" in (again := analysed(folder)) and "train.py" not in again
+        assert analysed(folder) == []
+    folder.write({"zoo.py": ZOO.replace("5", "4")})
+    settle()
+    assert folder.found() == ["train.py TLA101"]
+
+
+BELOW = "def unused():\n    pass\nWIDTH = 5\n"
+GROWING = "SIZES = [5]\ndef grow():\n    pass\n"
+HANDED_OVER = f"""{IMPORTS}import zoo, elsewhere
+elsewhere.run(zoo.grow)
+net = torch.nn.Linear(8, zoo.SIZES[-1])
+{LOSS}
+"""
+SWITCHED = "import zoo\ntraining = False\nif training:\n    zoo.unused()\n"
+STEP = "import torch; torch.nn.Embedding(3, 2)(torch.tensor([3])).sum().backward()"
+
+
+@pytest.mark.parametrize(
+    ("module", "program", "body"),
+    [
+        (BELOW, FROM_THE_ZOO.format(0), "a = 1\n    b = 2"),
+        (BELOW, FROM_THE_ZOO.format(5), "return ("),
+        (BELOW, FROM_THE_ZOO.format(5), "pass\nWIDTH = 1\nfor _ in ():\n    pass\n    "),
+        (GROWING, HANDED_OVER, "SIZES.append(10)"),
+        (BELOW, SWITCHED, STEP),
+    ],
+    ids=["cited row", "syntax", "leaves the body", "callback", "behind a switch"],
+)
+def test_an_edit_in_a_function_that_never_runs_can_still_matter(folder, module, program, body):
+    folder.write({"zoo.py": module, "train.py": program})
+    analysed(folder, "train.py")
+    folder.write({"zoo.py": module.replace("pass", body)})
+    assert analysed(folder, "train.py") == ["train.py"]
+    assert folder.run("train.py") == folder.run("train.py", "--no-cache")
+
+
 def test_no_cache_writes_nothing(folder):
     folder.write({"a.py": BUG})
     assert analysed(folder, "--no-cache") == ["a.py"]
@@ -184,11 +238,11 @@ def test_a_folder_that_cannot_be_written_is_no_trouble(folder, monkeypatch, step
 def forge(folder, **changes):
     [entry] = entries(folder)
     data = entry.read_bytes()
-    program = codec.decode(data[32:], Path)
+    program, lasting = codec.decode(data[32:], Path)
     verdicts = [
         replace(v, finding=replace(v.finding, **changes)) for v in program.verdicts if v.finding
     ]
-    entry.write_bytes(data[:32] + codec.encode(replace(program, verdicts=verdicts)))
+    entry.write_bytes(data[:32] + codec.encode(replace(program, verdicts=verdicts), lasting))
 
 
 def test_a_cache_that_was_copied_in_is_not_read(folder, tmp_path):

@@ -100,3 +100,32 @@ def test_a_file_that_a_script_has_run_whole_is_no_program(folder):
 def test_what_a_script_leaves_out_is_still_tried(folder, model):
     folder.write({"model.py": model, "train.py": CALLER})
     assert folder.found() == ["model.py TLA301"]
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from zoo.head import net\ndef run():\n    return net\n",
+        "from . import net as other\ndef run():\n    return other\n",
+        "from . import head\ndef run():\n    return head\n",
+        "from zoo import *\ndef run():\n    return net\n",
+        "import zoo.idle0\ndef run():\n    return zoo.net\n",
+        "from . import wrapper as w\ndef run():\n    return w.wrap\n",
+        "def run():\n    from .wrapper import (\n        wrap,\n    )\n    return wrap\n",
+        "import os; from .wrapper import wrap\ndef run():\n    return wrap\n",
+    ],
+)
+def test_a_name_is_followed_only_from_the_module_that_has_it(folder, use):
+    folder.write({f"zoo/idle{n}.py": "import zoo, torch\n" for n in range(9)})
+    folder.write(
+        {
+            "zoo/__init__.py": "from .head import *\nfrom . import settings\n",
+            "zoo/head.py": NARROW,
+            "zoo/wrapper.py": "from zoo import net\ndef wrap():\n    return net\n",
+            "zoo/twin.py": "def wrap():\n    return 1\n",
+            "zoo/of_the_twin.py": "import zoo.idle0\nfrom .twin import wrap\nf = wrap\n",
+            "zoo/settings.py": "import zoo\nprint('loaded')\n",
+            "zoo/user.py": use,
+        }
+    )
+    assert analysed(folder, "zoo/head.py") == {"zoo/head.py", "zoo/wrapper.py", "zoo/user.py"}

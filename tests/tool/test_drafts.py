@@ -1,0 +1,103 @@
+"""A module of a large package is drafted first, which must change nothing that the user sees."""
+
+import pytest
+
+from torchlint_assert.project import parsing
+from torchlint_assert.reruns import drafts
+
+HEAD = "import torch\nimport torch.nn.functional as F\nfrom torch import nn\n"
+PACKAGE = {
+    "zoo/__init__.py": "from . import others, plugin\nfrom .blocks import *\n",
+    "zoo/others/__init__.py": "".join(f"from .m{n} import *\n" for n in range(55)),
+    **{f"zoo/others/m{n}.py": f"def other{n}():\n    return {n}\n" for n in range(55)},
+    "zoo/plugin.py": "from .sizes import SIZES\nSIZES['head'] = 10\n",
+    "zoo/optional.py": "try:\n    from .blocks import Base\nexcept ImportError:\n    Base = None\n",
+    "zoo/sizes.py": """import os
+SIZES = {"head": 5}
+SIZES.update(body=8)
+if not os.environ.get("SMALL"):
+    WIDTH = 3
+else:
+    WIDTH = 3
+if __name__ == "__main__":
+    WIDTH = 100
+""",
+    "zoo/blocks.py": f"""{HEAD}from . import sizes
+def documented(thing):
+    thing.__doc__ = "".join(str(n) for n in range(9))
+    return thing
+def linear(width):
+    return nn.Linear(8, width)
+def train(width):
+    for _ in range(30):
+        print(width + 1, width + 2, width + 3)
+    return F.cross_entropy(linear(width)(torch.randn(2, 8)), torch.tensor([0, 9]))
+@documented
+class Base(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.head = linear(sizes.WIDTH)
+    def forward(self, x):
+        return self.head(x)
+""",
+}
+LOSS = "F.cross_entropy({}(torch.randn(2, 8)), torch.tensor([0, {}]))"
+SUBCLASS = """from {} import Base, documented
+@documented
+class Net(Base):
+    def forward(self, x, y):
+        return F.binary_cross_entropy(super().forward(x), y)
+"""
+MODULES = {
+    "base": (SUBCLASS.format(".blocks"), "TLA201"),
+    "star": (SUBCLASS.format("zoo"), "TLA201"),
+    "factory": (
+        f"import zoo.blocks\ndef step():\n    {LOSS.format('zoo.blocks.linear(5)', 9)}\n",
+        "1 broken",
+    ),
+    "optional import": (
+        f"from .optional import Base\ndef step():\n    {LOSS.format('Base()', 3)}\n",
+        "TLA101",
+    ),
+    "in range": (
+        f"from . import linear\ndef step():\n    {LOSS.format('linear(5)', 4)}\n",
+        "1 in range",
+    ),
+    "changed by another import": (
+        "from . import sizes, linear\n"
+        "def step():\n    " + LOSS.format("linear(sizes.SIZES['head'])", 9),
+        "No findings",
+    ),
+    "top level": ("from . import train\nloss = train(5)\n", "TLA101"),
+    "undecided": (
+        "from . import linear\ndef step(x, y):\n    F.cross_entropy(linear(5)(x), y)\n",
+        "1 undecided",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_the_result_is_that_of_a_full_analysis(folder, monkeypatch, name):
+    module, expected = MODULES[name]
+    folder.write({**PACKAGE, "zoo/net.py": f"{HEAD}import zoo\n{module}"})
+    drafted = folder.run("zoo/net.py")
+    assert expected in drafted.out
+    monkeypatch.setattr(drafts, "_MODULES_OF_A_LARGE_PACKAGE", 1000)
+    assert folder.run("zoo/net.py") == drafted
+
+
+@pytest.mark.parametrize(("ending", "is_drafted"), [("", True), ("step(x, y)\n", False)])
+def test_only_the_modules_that_are_used_are_parsed(folder, monkeypatch, ending, is_drafted):
+    folder.write({**PACKAGE, "zoo/net.py": f"{HEAD}{MODULES['undecided'][0]}{ending}"})
+    parsed, parse = [], parsing.parse
+    monkeypatch.setattr(parsing, "parse", lambda code: parsed.append(code) or parse(code))
+    assert "1 undecided" in folder.run("zoo/net.py").out
+    assert (PACKAGE["zoo/others/m7.py"] not in parsed) is is_drafted
+
+
+def test_modules_that_import_each_other_end(folder):
+    cycle = {"zoo/a.py": "from .b import *\nfrom .b import x\n", "zoo/b.py": "from .a import *\n"}
+    module = "import zoo\nfrom .a import x, y\ndef step():\n    F.cross_entropy(x, y)\n"
+    folder.write({**PACKAGE, **cycle, "zoo/net.py": HEAD + module})
+    result = folder.run("zoo/net.py")
+    assert (result.code, result.err) == (0, "") and "1 undecided" in result.out
