@@ -15,9 +15,7 @@ PACKAGE = {
     "zoo/sizes.py": """import os
 SIZES = {"head": 5}
 SIZES.update(body=8)
-if not os.environ.get("SMALL"):
-    WIDTH = 3
-else:
+if os.environ.get("SMALL") or True:
     WIDTH = 3
 if __name__ == "__main__":
     WIDTH = 100
