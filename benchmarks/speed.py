@@ -9,6 +9,7 @@ Prints one Markdown row for each target. The trees are copied, and never changed
 from __future__ import annotations
 
 import argparse
+import ast
 import compileall
 import importlib.util
 import os
@@ -141,13 +142,22 @@ def editor(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
 
 def edit(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:
     project = copy_of(given.large, scratch)
-    first = measure((*TOOL, "--verbose"), project)
-    with (project / given.edit).open("a") as file:
-        file.write("\nedited = True\n")
-    second = measure((*TOOL, "--verbose"), project)
-    before, after = (cost.output.count("debug: analysed ") for cost in (first, second))
-    result = f"{second.cpu / first.cpu:.2f} of a full run ({second.cpu:.0f} s of {first.cpu:.0f} s)"
-    yield "One file changed", f"{result}; {after} of {before} programs", "at most 0.1"
+    file = project / given.edit
+    lines = file.read_text().splitlines(keepends=True)
+    functions = [n for n in ast.walk(ast.parse("".join(lines))) if isinstance(n, ast.FunctionDef)]
+    last = functions[-1].body[-1]
+    places = {
+        "in a method": (last.lineno - 1, last.col_offset),
+        "at its top level": (len(lines) + 1, 0),
+    }
+    full = measure((*TOOL, "--verbose"), project)
+    for place, (row, indent) in places.items():
+        lines.insert(row, f"{' ' * indent}edited = True\n")
+        file.write_text("".join(lines))
+        again = measure((*TOOL, "--verbose"), project)
+        before, after = (cost.output.count("debug: analysed ") for cost in (full, again))
+        result = f"{again.cpu / full.cpu:.2f} of a full run ({again.cpu:.1f} s of {full.cpu:.0f} s)"
+        yield f"One file changed {place}", f"{result}; {after} of {before} programs", "at most 0.1"
 
 
 def jobs(given: argparse.Namespace, scratch: Path) -> Iterator[Row]:

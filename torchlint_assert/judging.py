@@ -21,7 +21,7 @@ from torchlint_assert.reruns.alike_runs import Conduct, conduct
 from torchlint_assert.reruns.any_options import premises_in, swayed_in
 from torchlint_assert.reruns.covered_files import covered_by
 from torchlint_assert.reruns.discovered_runs import Judged
-from torchlint_assert.reruns.drafts import Drafted, has_work_at_the_top, is_shown
+from torchlint_assert.reruns.drafts import Drafted, has_work_at_the_top, is_in_range
 from torchlint_assert.reruns.without_stand_ins import keeping_proofs
 from torchlint_assert.rules import gate
 from torchlint_assert.rules.gate import Ruling
@@ -79,17 +79,18 @@ class Judge:
         return Judged(options, verdicts, conducted, swayed, parts, premises)
 
     def draft(self) -> Drafted | None:
-        """None for a file whose top level works with tensors, and so is a script after all."""
+        """None if all of the file needs a full analysis."""
         options = Options(is_draft=True)
         trace, rulings = self._analyse(options, Assumptions(), self._with_accounts)
         drafted = None
-        if not has_work_at_the_top(trace):
-            shown = [one.at for _, one in rulings if is_shown(one)]
-            places = {at.site for at in shown}
+        has_findings = any(one.outcome in SEVERITIES for _, one in rulings)
+        if not (has_findings or has_work_at_the_top(trace)):
+            in_range = [one.at for _, one in rulings if is_in_range(one)]
+            places = {at.site for at in in_range}
             others = [one for one in rulings if one.judgement.at.site not in places]
             spelled = spellings(trace, self._source, options)
             verdicts = verdicts_of(trace, others, spelled, self._explain_all)
-            drafted = Drafted(verdicts, frozenset(at.part for at in shown))
+            drafted = Drafted(verdicts, frozenset(at.part for at in in_range))
             self._beliefs += beliefs_of(trace, self._source.home, spelled)
             self._needs.update(fix_needs(trace))
         trace.release()

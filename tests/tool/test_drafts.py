@@ -12,6 +12,17 @@ PACKAGE = {
     **{f"zoo/others/m{n}.py": f"def other{n}():\n    return {n}\n" for n in range(55)},
     "zoo/plugin.py": "from .sizes import SIZES\nSIZES['head'] = 10\n",
     "zoo/optional.py": "try:\n    from .blocks import Base\nexcept ImportError:\n    Base = None\n",
+    "zoo/acts.py": """ACTS = {}
+def register(function):
+    ACTS[function.__name__] = function
+    return function
+@register
+def relu(): ...
+def get(name):
+    if name not in ACTS:
+        raise KeyError(name)
+    return ACTS[name]
+""",
     "zoo/sizes.py": """import os
 SIZES = {"head": 5}
 SIZES.update(body=8)
@@ -65,6 +76,11 @@ MODULES = {
         "from . import sizes, linear\n"
         "def step():\n    " + LOSS.format("linear(sizes.SIZES['head'])", 9),
         "No findings",
+    ),
+    "registry": (
+        "from .acts import get\ndef step():\n    get('relu')\n    "
+        + LOSS.format("nn.Linear(8, 5)", 9),
+        "TLA101",
     ),
     "top level": ("from . import train\nloss = train(5)\n", "TLA101"),
     "undecided": (

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import libcst as cst
 
 from torchlint_assert.domain.arrays import Array
 from torchlint_assert.domain.objects import Function, Instance
+from torchlint_assert.domain.state import Confluence, Halt
 from torchlint_assert.domain.values import Call, Unknown, Value, integer, leaves
 from torchlint_assert.engine.escape import skip
 from torchlint_assert.engine.imports_on_demand import OnDemand
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _STEPS_FOR_A_HELPER = 150
 _STEPS_FROM_THE_TOP_LEVEL = 2_000
 _STEPS_WITH_A_TENSOR = 5_000
+_Run = Callable[[], "Value | None"]
 _BUILD_AND_RUN = ("__init__", "forward", "__call__")
 
 
@@ -31,16 +34,31 @@ class Draft:
         """The helpers that have used up their steps, or shown nothing new."""
         self._is_helping = False
 
-    def call(self, function: Function, call: Call, run: Callable[[], Value | None]) -> Value | None:
-        """A helper of another file gets few steps, unless it meets a tensor."""
+    def call(self, function: Function, call: Call, run: _Run) -> Value | None:
         it = self._it
-        is_own = function.unit.source is it.source or function.unit.stub is not None
-        is_needed = is_own or (function.name in _BUILD_AND_RUN and _is_layer(call.get(0)))
         if it.is_exhausted or (function.node in self._idle and not _has_tensors(call)):
             skip(it, function)
             return Unknown()
-        if is_needed or self._is_helping:
+        if function.unit.source is it.source or function.unit.stub is not None:
             return run()
+        if it.on_next_yield is None:
+            run = partial(self._unless_it_raises, run)
+        if self._is_helping or (function.name in _BUILD_AND_RUN and _is_layer(call.get(0))):
+            return run()
+        return self._helped(function, run)
+
+    def _unless_it_raises(self, run: _Run) -> Value | None:
+        """It may only miss an entry of a registry, which the draft has left out."""
+        before = Confluence(self._it.state, of_arms=True)
+        try:
+            return run()
+        except Halt:
+            before.rewind()
+            return Unknown()
+
+    def _helped(self, function: Function, run: _Run) -> Value | None:
+        """A helper of another file gets few steps, unless it meets a tensor."""
+        it = self._it
         lines, started = len(it.progress.lines), it.work
         is_at_the_top = it.root is None and not it.importer.is_importing
         steps = _STEPS_FROM_THE_TOP_LEVEL if is_at_the_top else _STEPS_FOR_A_HELPER

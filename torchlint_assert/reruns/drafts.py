@@ -22,7 +22,7 @@ class Drafted(NamedTuple):
     verdicts: list[Verdict]
     """None of them is a finding, or counts as in range."""
     parts: _Parts
-    """The definitions whose tries have more to say."""
+    """The definitions whose tries seem to show an operation in range."""
 
 
 def is_worth_a_draft(project: Project, path: Path) -> bool:
@@ -30,6 +30,7 @@ def is_worth_a_draft(project: Project, path: Path) -> bool:
 
 
 def has_work_at_the_top(trace: Trace) -> bool:
+    """Then the file is a script after all."""
     return any(
         event.at.root is None and not isinstance(event, Remark | RulesChanged)
         for event in trace.events
@@ -37,11 +38,9 @@ def has_work_at_the_top(trace: Trace) -> bool:
     )
 
 
-def is_shown(judgement: Judgement) -> bool:
-    """Whether the user would see it as a finding, or as an operation that is in range."""
-    if judgement.outcome is Outcome.FINE:
-        return bool(judgement.sides or judgement.reason)
-    return judgement.outcome is not Outcome.UNDECIDED
+def is_in_range(judgement: Judgement) -> bool:
+    """Whether the closing lines would count it so."""
+    return judgement.outcome is Outcome.FINE and bool(judgement.sides or judgement.reason)
 
 
 def completed(

@@ -38,8 +38,10 @@ def check(trace: Trace) -> Iterator[Claim]:
     layers: dict[object, object] = {}
     for use in on_every_alternative(filter(_is_broken, uses)):
         place = use.built.site if use.built else use
-        if layers.setdefault(place, use.at.root) is use.at.root:
-            yield from _claims(use, *_explain(use))
+        if layers.get(place, use.at.root) is use.at.root:
+            for claim in _claims(use, *_explain(use)):
+                layers[place] = use.at.root
+                yield claim
     for use in on_every_alternative(filter(_fits_no_image, uses)):
         step = step_of(_size(use))
         message = (
