@@ -7,7 +7,7 @@ import pytest
 
 from torchlint_assert.project import vendoring
 
-from .support import BUG, IMPORTS, NARROW
+from .support import BUG, IMPORTS, LOSS, NARROW
 
 USES_TIMM = f"""{IMPORTS}{{}}
 net = create_model("resnet18", num_classes=5)
@@ -129,3 +129,48 @@ def test_a_name_is_followed_only_from_the_module_that_has_it(folder, use):
         }
     )
     assert analysed(folder, "zoo/head.py") == {"zoo/head.py", "zoo/wrapper.py", "zoo/user.py"}
+
+
+CROWD = {f"zoo/idle{n}.py": "import zoo, torch\n" for n in range(9)}
+
+
+@pytest.mark.parametrize(
+    ("use", "changed"),
+    [
+        ("import zoo\ndef run():\n    return zoo.head.net\n", "zoo/head.py"),
+        ("from zoo import parts\ndef run():\n    return parts.head.net\n", "zoo/parts/head.py"),
+        ("from zoo import other\ndef run():\n    return other\n", "zoo/parts/__init__.py"),
+    ],
+)
+def test_a_package_passes_on_its_modules_and_what_it_imports(folder, use, changed):
+    packages = {
+        "zoo/__init__.py": "from .head import torch\nfrom .parts import other\n",
+        "zoo/parts/__init__.py": "from .head import torch as other\n",
+    }
+    heads = {"zoo/head.py": NARROW, "zoo/parts/head.py": NARROW}
+    folder.write({**CROWD, **packages, **heads, "zoo/user.py": use})
+    found = analysed(folder, changed)
+    assert "zoo/user.py" in found and (changed.endswith("__.py") or "zoo/idle0.py" not in found)
+
+
+@pytest.mark.parametrize(
+    "sibling",
+    [
+        "from . import *\n",
+        "import importlib\ndef load(name):\n    return importlib.import_module('zoo.' + name)\n",
+        "def resume():\n    from .train import loss\n",
+    ],
+)
+def test_a_script_in_a_package_stays_one_if_only_a_helper_may_import_it(folder, sibling):
+    use = LOSS.replace("net", "NETS[0]")
+    folder.write(
+        {
+            **CROWD,
+            "zoo/__init__.py": "from .registry import NETS\nfrom . import head\n",
+            "zoo/registry.py": "NETS = []\n",
+            "zoo/head.py": f"{NARROW}from .registry import NETS\nNETS.append(net)\n",
+            "zoo/train.py": f"{IMPORTS}from zoo import NETS\nfor _ in range(2):\n    {use}\n",
+            "zoo/sibling.py": sibling,
+        }
+    )
+    assert folder.found("zoo/head.py") == ["zoo/train.py TLA101"]

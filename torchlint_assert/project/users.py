@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchlint_assert.project import outline
 from torchlint_assert.project.importers import Importers
-from torchlint_assert.project.imports import ANY
+from torchlint_assert.project.imports import ANY, stem_of
 from torchlint_assert.project.outline import Imported, Statement
 from torchlint_assert.project.problem import Rejected
 from torchlint_assert.project.project import Project
@@ -50,6 +50,12 @@ class _File:
     def starred(self) -> set[str]:
         """The affected names that `import *` would bring."""
         return self.affected if self._listed is None else self.affected & self._listed
+
+    @property
+    def changed_parts(self) -> set[str]:
+        """A module becomes an attribute of its package, however that imports it."""
+        parts = (one for one in self.sources if one.is_changed and self.is_package)
+        return {one.name for one in parts if stem_of(one.path).parent == self.path.parent}
 
     def _called(self, module: str) -> list[_File]:
         """No name stands for a package around the file."""
@@ -105,8 +111,22 @@ class _File:
 
 
 def _is_run(path: Path, graph: Importers, project: Project) -> bool:
-    """A package's part that others import only sets itself up, whatever its top level does."""
-    return project.is_script(path) and not (project.is_module(path) and graph.of(path))
+    """A part that a package or a script loads only sets itself up, whatever its top level does."""
+    if not (project.is_script(path) and project.is_module(path)):
+        return project.is_script(path)
+    loaded, seen = [path], {path}
+    for module in loaded:
+        name = stem_of(module).name
+        for file in set(graph.of(module)) - seen:
+            if file.stem == "__init__":
+                return False
+            # The graph also has what a star, or a name made at run time, might import.
+            if any(name in one.parts for one in project.imports(file).modules):
+                if not project.is_module(file):
+                    return False
+                seen.add(file)
+                loaded.append(file)
+    return True
 
 
 def users_of(changed: Collection[Path], graph: Importers, workspace: Workspace) -> set[Path]:
@@ -124,6 +144,10 @@ def users_of(changed: Collection[Path], graph: Importers, workspace: Workspace) 
     for file in sources:
         file.is_changed = True
         file.affected = {name for one in file.statements for name in one.binds}
+        if file.is_package:
+            file.affected.update(
+                i.alias for one in file.statements for i in one.imports if i.module
+            )
         # These may also take from it what it has imported itself.
         users.update(path for path in graph.of(file.path) if path.stem != "__init__")
     while sources:
@@ -133,8 +157,10 @@ def users_of(changed: Collection[Path], graph: Importers, workspace: Workspace) 
                 file.sources.add(source)
                 reached[file] = None
         sources = []
-        for file in filter(_File.may_be_affected, reached):
+        for file in reached:
             count = len(file.affected)
-            users |= {file.path} if file.spread() else set()
+            file.affected |= file.changed_parts
+            if file.may_be_affected() and file.spread():
+                users.add(file.path)
             sources += [file] if len(file.affected) > count else []
     return users
