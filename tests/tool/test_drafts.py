@@ -12,6 +12,11 @@ PACKAGE = {
     **{f"zoo/others/m{n}.py": f"def other{n}():\n    return {n}\n" for n in range(55)},
     "zoo/plugin.py": "from .sizes import SIZES\nSIZES['head'] = 10\n",
     "zoo/optional.py": "try:\n    from .blocks import Base\nexcept ImportError:\n    Base = None\n",
+    "zoo/stated.py": "import lib\nY = lib.load()  # torchlint: assume Y is (2,) int64 in 0..9\n",
+    "zoo/steps.py": f"""{HEAD}class Learner(nn.Module):
+    def step(self, x, y):
+        return F.binary_cross_entropy(self(x), y)
+""",
     "zoo/acts.py": """ACTS = {}
 def register(function):
     ACTS[function.__name__] = function
@@ -82,6 +87,20 @@ MODULES = {
         + LOSS.format("nn.Linear(8, 5)", 9),
         "TLA101",
     ),
+    "own test of a registry": (
+        "from .acts import ACTS\ndef step():\n    if 'relu' not in ACTS:\n        raise KeyError\n"
+        f"    {LOSS.format('nn.Linear(8, 5)', 9)}\n",
+        "TLA101",
+    ),
+    "inherited step": (
+        "from .steps import Learner\nclass Net(Learner):\n"
+        "    def forward(self, x):\n        return nn.Linear(8, 1)(x)\n",
+        "TLA201",
+    ),
+    "stated": (
+        "from .stated import Y\ndef step():\n    F.cross_entropy(torch.randn(2, 5), Y)\n",
+        "TLA101",
+    ),
     "top level": ("from . import train\nloss = train(5)\n", "TLA101"),
     "undecided": (
         "from . import linear\ndef step(x, y):\n    F.cross_entropy(linear(5)(x), y)\n",
@@ -98,6 +117,51 @@ def test_the_result_is_that_of_a_full_analysis(folder, monkeypatch, name):
     assert expected in drafted.out
     monkeypatch.setattr(drafts, "_MODULES_OF_A_LARGE_PACKAGE", 1000)
     assert folder.run("zoo/net.py") == drafted
+
+
+PARSER = """import argparse
+parser = argparse.ArgumentParser()
+group = parser.add_argument_group("model")
+group.add_argument("--width", type=int, default=5)
+WIDTH = parser.parse_args().width
+"""
+FILLED = "class Sizes: ...\ndef fill(sizes):\n    sizes.head = 5\nS = Sizes()\nfill(S)\n"
+SETTINGS = {
+    "first of many stars": "from .others import other5\nWIDTH = other5()",
+    "star of stars": "from .others import *\nWIDTH = other5()",
+    "star without it": "from .five import *\nfrom .listed import *",
+    "optional star": "try:\n    from .five import *\nexcept ImportError:\n    from .none import *",
+    "function named as its module": "from .parts import head\nWIDTH = head()",
+    "module named as its function": "from zoo.parts.tail import WIDTH",
+    "with": "import json\nwith open('width.json') as file:\n    WIDTH = json.load(file)",
+    "import in a with": "with quietly():\n    from .five import WIDTH",
+    "for": "T = {}\nfor key in 'ab':\n    T[key] = 5\nWIDTH = T['a']",
+    "run once": "T = [1, 2, 3]\nfor n in (1, 2):\n    T.append(n)\nWIDTH = n * 0 + len(T)",
+    "else": "DATA = 'b'\nif DATA == 'a':\n    WIDTH = None\nelse:\n    WIDTH = 5",
+    "match": "match 'b':\n    case 'a':\n        WIDTH = None\n    case _:\n        WIDTH = 5",
+    "set together": "A, B = 0, None\nB = 5\nWIDTH = A + B",
+    "deleted": "A = 5\nWIDTH = A\ndel A",
+    "filled by a call": f"{FILLED}WIDTH = S.head",
+    "filled through a part": PARSER,
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_a_setting_of_another_module_is_found(folder, name):
+    loss = LOSS.format("nn.Linear(8, WIDTH)", 9)
+    files = {
+        "zoo/five.py": "WIDTH = 5\n",
+        "zoo/none.py": "WIDTH = None\n",
+        "zoo/listed.py": "__all__ = ['DEPTH']\nDEPTH = WIDTH = None\n",
+        "zoo/parts/__init__.py": "from .head import *\nfrom .tail import tail\n",
+        "zoo/parts/head.py": "def head():\n    return 5\n",
+        "zoo/parts/tail.py": "WIDTH = 5\ndef tail(): ...\n",
+        "width.json": "5",
+        "zoo/settings.py": SETTINGS[name],
+        "zoo/net.py": f"{HEAD}import zoo\nfrom .settings import WIDTH\ndef step():\n    {loss}\n",
+    }
+    folder.write(PACKAGE | files)
+    assert folder.found("zoo/net.py") == ["zoo/net.py TLA101"]
 
 
 @pytest.mark.parametrize(("ending", "is_drafted"), [("", True), ("step(x, y)\n", False)])

@@ -133,11 +133,7 @@ class Module(Value):
     def attribute(self, it: Interpreter, name: str) -> Value | None:
         if name == "__dict__":
             return Dict(Globals(self))
-        return (
-            self.scope.slots.get(name)
-            or it.importer.submodule(self, name)
-            or it.importer.starred(self, name)
-        )
+        return self.scope.slots.get(name) or it.importer.member(self, name)
 
     def set_attribute(self, it: Interpreter, name: str, value: Value) -> None:
         it.state.write(self.scope, name, value)

@@ -208,7 +208,8 @@ class _Unreached:
             n: f for n, f in methods.items() if f.unit.source is self._it.source or n in _ESSENTIAL
         }
         # A framework's base class has many methods, and is tried where it is defined.
-        is_framework = len(methods) - len(own) > _MOST_INHERITED or self._it.draft
+        is_framework = len(methods) - len(own) > _MOST_INHERITED
+        is_framework |= self._it.draft is not None and "forward" not in methods
         identity = frozenset(function.node for function in methods.values())
         is_reached = all(function.node in self._it.entered for function in methods.values())
         if identity not in self._tried and ("forward" in methods or not is_reached):

@@ -191,6 +191,10 @@ class Importer:
         path = self._it.project.find_module(dotted, [folder])
         return Unknown() if path is None else self._load(dotted or folder.name, path)
 
+    def member(self, module: Module, name: str) -> Value | None:
+        """An attribute that no statement has bound so far."""
+        return self.submodule(module, name) or self.starred(module, name)
+
     def submodule(self, package: Module, name: str) -> Value | None:
         if not package.is_package:
             return None

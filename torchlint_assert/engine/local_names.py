@@ -20,17 +20,18 @@ def local_names(function: cst.FunctionDef | cst.Lambda, unit: Unit) -> frozenset
     bound: set[str] = set()
     declared: set[str] = set()
     if type(function) is cst.FunctionDef:
-        for statement in _statements(function.body):
+        for statement in statements_in(function.body):
             if type(statement) in (cst.Global, cst.Nonlocal):
                 declared.update(item.name.value for item in statement.names)
-            bound.update(_names_in(_targets(statement)))
+            bound.update(_names_in(targets_of(statement)))
     # Expressions are most of a tree, and only `:=` binds in them.
     if ":=" in unit.text:
         bound.update(_bound_in_expressions(function.body))
     return frozenset(bound - declared)
 
 
-def _statements(body: cst.BaseSuite) -> Iterator[Any]:
+def statements_in(body: cst.CSTNode) -> Iterator[Any]:
+    """Itself, and those in it that belong to the same scope."""
     pending: list[Any] = [body]
     while pending:
         node = pending.pop()
@@ -41,7 +42,7 @@ def _statements(body: cst.BaseSuite) -> Iterator[Any]:
                     pending += block if type(block) in (tuple, list) else [block]
 
 
-def _targets(statement: Any) -> list[Any]:
+def targets_of(statement: Any) -> list[Any]:
     kind = type(statement)
     if kind is cst.Assign:
         return [target.target for target in statement.targets]
