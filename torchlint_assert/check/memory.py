@@ -12,8 +12,8 @@ from typing import TypeVar
 T = TypeVar("T")
 C = TypeVar("C", bound="Collector")
 _YOUNG_OBJECTS = 1_000_000
-_BLOCKS_BEFORE_A_SWEEP = 2_000_000
-_GROWTH_BETWEEN_SWEEPS = 1.5
+_BLOCKS_BEFORE_A_SWEEP = 3_000_000
+_GROWTH_BETWEEN_SWEEPS = 2
 _STACK_WORDS = 2**17
 
 
@@ -35,7 +35,7 @@ class Collector:
         gc.set_threshold(*self._thresholds)
 
     def keep(self) -> None:
-        """What exists now is left alone until memory has grown by half."""
+        """What exists now is left alone until memory has doubled."""
         gc.freeze()
 
     def tidy(self) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from torchlint_assert.project.source import Source
 
-_KEPT_LINES = 250_000
+_KEPT_LINES = 150_000
 """Trees cost about 1 KB a line."""
 
 

@@ -170,6 +170,8 @@ def _counterpart(
     name, scope = _telling(step, contrast), table.built.calls[step.depth].scope
     if name == step.names[0]:
         known = {*scope.locals, *scope.slots, *(scope.parent.slots if scope.parent else ())}
+    elif step.names[:2] == ["self", name]:
+        known = set(re.findall(r"\w+", step.site.unit.text))  # Another file's class is no guide.
     else:
         known = set(re.findall(r"\w+", " ".join((*trace.code, *trace.settings))))
     fitting = (one for one in known if subjects.is_counterpart(name, one, contrast, thing))

@@ -169,10 +169,16 @@ def _set_outside(step: Step, calls: Sequence[ActiveCall]) -> tuple[Site | None, 
                 for one in assignments(call)
                 if (names := names_in(one.target))[-1:] == [step.names[-1]]
                 and (len(names) > 1) == is_setting
+                and (names[:-1] != ["self"] or _hands_itself_on(call))
             ]
             if made:
                 return made[0].value if len(made) == 1 else None, depth
     return None
+
+
+def _hands_itself_on(call: ActiveCall) -> bool:
+    """Otherwise its own attributes are no settings of what it builds."""
+    return any(names_in(one.value) == ["self"] for one in getattr(call.site.node, "args", ()))
 
 
 def _parameters(function: Function | None) -> list[str]:
