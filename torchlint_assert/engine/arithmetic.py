@@ -21,7 +21,7 @@ from torchlint_assert.domain.values import COUNT, Const, Unknown, Value, integer
 from torchlint_assert.engine import open_ranks
 from torchlint_assert.engine.graph_recording import record, record_product
 from torchlint_assert.engine.shape_clashes import check_operands
-from torchlint_assert.engine.tiling import as_slice_end
+from torchlint_assert.engine.tiling import adds_its_step, as_slice_end
 from torchlint_assert.immutable import replace
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ def elementwise(it: Interpreter, op: str, left: Value, right: Value) -> Array:
     if op in ("+", "min") and not (a.shape.sizes or b.shape.sizes):
         elements = as_slice_end(op, left, right, elements)
     node = None
-    if op not in COMPARISONS and kind == "tensor":
+    if op not in COMPARISONS and kind == "tensor" and not adds_its_step(op, left, right):
         reads = [a] if op == "**" and b.elements.constant != 0 else []
         node = record_product(it, a, b) if op in ("*", "/") else record(it, (a, b), reads=reads)
     is_guessed = (a.is_kind_guessed or b.is_kind_guessed) and not any(

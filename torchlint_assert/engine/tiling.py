@@ -5,7 +5,15 @@ from __future__ import annotations
 from torchlint_assert.domain.arrays import Array, as_array
 from torchlint_assert.domain.elements import Elements
 from torchlint_assert.domain.shapes import is_size
-from torchlint_assert.domain.values import Slice, Symbol, Value, integer, is_none, is_same
+from torchlint_assert.domain.values import (
+    Slice,
+    Symbol,
+    Value,
+    alternatives,
+    integer,
+    is_none,
+    is_same,
+)
 from torchlint_assert.immutable import dataclass, replace
 
 
@@ -27,12 +35,20 @@ class _Least:
 
 def tiles(part: Slice, size: Value) -> bool:
     """Whether this is `i:i + step` in a loop over `range(0, size, step)`."""
-    start, stop = part.start, part.stop
+    start = part.start
     if not isinstance(start, Array) or start.sweep is None or not is_same(start.sweep[0], size):
         return False
-    if not isinstance(stop, Array) or not is_none(part.step):
+    # The last slice may be made to stop at the end.
+    stops = [one for one in alternatives(part.stop) if not (is_same(one, size) or is_none(one))]
+    first, step = start.elements.largest, start.sweep[1]
+    is_wide = all(_reaches_the_next(first, step, stop, size) for stop in stops)
+    return bool(stops) and is_wide and is_none(part.step)
+
+
+def _reaches_the_next(first: Symbol, step: Value, stop: Value, size: Value) -> bool:
+    if not isinstance(stop, Array):
         return False
-    first, last, step = start.elements.largest, stop.elements.largest, start.sweep[1]
+    last = stop.elements.largest
     if isinstance(last.subject, _Least) and last.offset >= 0 and is_same(last.subject.limit, size):
         last = last.subject.number
     if isinstance(last.subject, _Sum):
@@ -54,6 +70,14 @@ def as_slice_end(op: str, left: Value, right: Value, result: Elements) -> Elemen
         if op == "min" and one.elements.peak and (integer(other) is not None or is_size(other)):
             return replace(result, peak=Symbol(_Least(one.elements.peak, other)))
     return result
+
+
+def adds_its_step(op: str, left: Value, right: Value) -> bool:
+    """Then both are Python's integers, however little else is known of the step."""
+    return op == "+" and any(
+        isinstance(one, Array) and one.sweep is not None and one.sweep[1] is other
+        for one, other in ((left, right), (right, left))
+    )
 
 
 def _spans(width: Value, step: Value) -> bool:
