@@ -21,7 +21,7 @@ from torchlint_assert.reruns.alike_runs import Conduct, conduct
 from torchlint_assert.reruns.any_options import premises_in, swayed_in
 from torchlint_assert.reruns.covered_files import covered_by
 from torchlint_assert.reruns.discovered_runs import Judged
-from torchlint_assert.reruns.drafts import Drafted, has_work_at_the_top, is_in_range
+from torchlint_assert.reruns.drafts import Drafted, has_work_at_the_top, is_in_range, nearly_decided
 from torchlint_assert.reruns.without_stand_ins import keeping_proofs
 from torchlint_assert.rules import gate
 from torchlint_assert.rules.gate import Ruling
@@ -90,7 +90,8 @@ class Judge:
             others = [one for one in rulings if one.judgement.at.site not in places]
             spelled = spellings(trace, self._source, options)
             verdicts = verdicts_of(trace, others, spelled, self._explain_all)
-            drafted = Drafted(verdicts, frozenset(at.part for at in in_range))
+            close = nearly_decided(trace, (one.judgement for one in others))
+            drafted = Drafted(verdicts, frozenset(at.part for at in (*in_range, *close)))
             self._beliefs += beliefs_of(trace, self._source.home, spelled)
             self._needs.update(fix_needs(trace))
         trace.release()

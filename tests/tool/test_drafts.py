@@ -28,6 +28,23 @@ def get(name):
         raise KeyError(name)
     return ACTS[name]
 """,
+    "zoo/heads.py": f"""{HEAD}HEADS = []
+def register(cls):
+    HEADS.append(cls)
+    return cls
+@register
+class Head(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.last = nn.Linear(8, 5)
+    def forward(self, x):
+        return self.last(x)
+def build(number):
+    return HEADS[number]()
+width = 5
+FIRST = width
+width = 10
+""",
     "zoo/sizes.py": """import os
 SIZES = {"head": 5}
 SIZES.update(body=8)
@@ -99,6 +116,18 @@ MODULES = {
     ),
     "stated": (
         "from .stated import Y\ndef step():\n    F.cross_entropy(torch.randn(2, 5), Y)\n",
+        "TLA101",
+    ),
+    "built by a registry": (
+        f"from .heads import build\ndef step():\n    {LOSS.format('build(0)', 9)}\n",
+        "TLA101",
+    ),
+    "shape behind a registry": (
+        "from .heads import build\ndef step():\n    build(0)(torch.randn(2, 7))\n",
+        "TLA401",
+    ),
+    "variable that is rebound": (
+        f"from .heads import FIRST\ndef step():\n    {LOSS.format('nn.Linear(8, FIRST)', 9)}\n",
         "TLA101",
     ),
     "top level": ("from . import train\nloss = train(5)\n", "TLA101"),

@@ -11,7 +11,7 @@ from torchlint_assert.project.source import walk
 if TYPE_CHECKING:
     from torchlint_assert.engine.interpreter import Interpreter
 
-_READING_BY_NAME = ("globals", "locals", "vars")
+_READING_BY_NAME = ("globals", "locals", "vars", "eval", "exec")
 _RUN_LATER = (cst.FunctionDef, cst.Lambda, cst.GeneratorExp)
 
 
