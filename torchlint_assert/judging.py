@@ -13,6 +13,7 @@ from torchlint_assert.engine.entry_points import analyse
 from torchlint_assert.engine.model_table import models
 from torchlint_assert.fixes.agreement import Need
 from torchlint_assert.privacy import spellings
+from torchlint_assert.project.problem import Rejected
 from torchlint_assert.project.project import Project
 from torchlint_assert.project.runs import Run
 from torchlint_assert.project_beliefs import Shared
@@ -81,7 +82,10 @@ class Judge:
     def draft(self) -> Drafted | None:
         """None if all of the file needs a full analysis."""
         options = Options(is_draft=True)
-        trace, rulings = self._analyse(options, Assumptions(), self._with_accounts)
+        try:
+            trace, rulings = self._analyse(options, Assumptions(), self._with_accounts)
+        except Rejected:
+            return None  # Names that are worked out on demand nest deeper than in a full analysis.
         drafted = None
         has_findings = any(one.outcome in SEVERITIES for _, one in rulings)
         if not (has_findings or has_work_at_the_top(trace)):

@@ -208,3 +208,10 @@ def test_modules_that_import_each_other_end(folder):
     folder.write({**PACKAGE, **cycle, "zoo/net.py": HEAD + module})
     result = folder.run("zoo/net.py")
     assert (result.code, result.err) == (0, "") and "1 undecided" in result.out
+
+
+def test_a_long_chain_of_names_is_no_limit(folder):
+    chain = "n0 = 5\n" + "".join(f"n{n + 1} = n{n}\n" for n in range(3000))
+    module = f"from .chain import n3000\ndef step():\n    {LOSS.format('nn.Linear(8, n3000)', 9)}\n"
+    folder.write({**PACKAGE, "zoo/chain.py": chain, "zoo/net.py": f"{HEAD}import zoo\n{module}"})
+    assert folder.found("zoo/net.py") == ["zoo/net.py TLA101"]

@@ -115,10 +115,8 @@ class Interpreter:
         self.memo = Memo()
         self.progress = Progress()
         self.main = Module("__main__", source.path)
-        self.importer: Importer = Importer(self, source.path)
         self.draft = Draft(self) if options.is_draft else None
-        if self.draft is not None:
-            self.importer = self.draft.importer
+        self.importer: Importer = self.draft.importer if self.draft else Importer(self, source.path)
         self.stubs = Stubs(self)
         self.externals = Unknown()
         """What the program has assigned to attributes of libraries."""
