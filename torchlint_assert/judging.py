@@ -84,7 +84,7 @@ class Judge:
         options = Options(is_draft=True)
         try:
             trace, rulings = self._analyse(options, Assumptions(), self._with_accounts)
-        except Rejected:
+        except (Rejected, RecursionError):
             return None  # Names that are worked out on demand nest deeper than in a full analysis.
         drafted = None
         has_findings = any(one.outcome in SEVERITIES for _, one in rulings)
