@@ -27,7 +27,7 @@ def reason(folder, content, expression):
     (folder / "t").write_bytes(content)
     labels = as_array(infer(folder, f"y = {expression}", ["y"])["y"])
     assert not labels.elements.seen
-    return Spellings([expression], []).resolve(gaps.why_unknown(labels.origin).reason)
+    return Spellings(lambda: [expression], []).resolve(gaps.why_unknown(labels.origin).reason)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ class Project:
         return self._documents[path]
 
     def imports(self, path: Path) -> Imports:
-        """None, if it cannot be read."""
+        """Empty if it cannot be read."""
         return self._outline(path)[0]
 
     def is_script(self, path: Path) -> bool:
