@@ -162,8 +162,9 @@ def test_a_finding_in_the_baseline_is_not_fixed(folder):
         (SAMPLE.replace(b'"version": 1', b'"version": true'), "`version`"),
         (SAMPLE.replace(b'"findings"', b'"other"'), "no list of `findings`"),
         (SAMPLE.replace(b'"Task.fit"', b"null"), "entry 2 has no text for `scope`"),
+        (SAMPLE.replace(b'"path": "', b'"path": "\\u0000'), "entry 1 has a NUL in its `path`"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 @pytest.mark.parametrize("option", [WRITE, USE])
 def test_a_file_that_cannot_be_read_is_named_and_left_alone(folder, content, message, option):

@@ -188,3 +188,9 @@ def test_a_bad_setting_is_a_usage_error(folder, setting, words):
     result = folder.run()
     assert result.code == 2
     assert words in result.err
+
+
+def test_facts_of_a_table_that_is_not_shipped_are_no_crash(folder):
+    folder.write({"main.py": "import torch, torchlint_stubs\ntorchlint_stubs.facts('other')\n"})
+    result = folder.run()
+    assert (result.code, result.err) == (0, "")

@@ -251,7 +251,8 @@ def _as_value(fact: Any) -> Value:
 @models.function("torchlint_stubs.facts")
 def _facts(it: Interpreter, call: Call) -> Value:
     """A table of `models/facts`. Where a key is unknown or missing, the result is None."""
-    found: Any = facts.load(text(call.value(0)) or "")
+    name = text(call.value(0)) or ""
+    found: Any = facts.load(name) if name in facts.names() else None
     for key in call.args[1:]:
         found = (found or {}).get((text(key) or "").lower())
     return _as_value(found)

@@ -16,3 +16,8 @@ else:
 @cache
 def load(name: str) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def names() -> frozenset[str]:
+    return frozenset(file.stem for file in Path(__file__).parent.glob("*.toml"))
