@@ -162,9 +162,8 @@ def test_a_finding_in_the_baseline_is_not_fixed(folder):
         (SAMPLE.replace(b'"version": 1', b'"version": true'), "`version`"),
         (SAMPLE.replace(b'"findings"', b'"other"'), "no list of `findings`"),
         (SAMPLE.replace(b'"Task.fit"', b"null"), "entry 2 has no text for `scope`"),
-        (SAMPLE.replace(b'"path": "', b'"path": "\\u0000'), "entry 1 has a NUL in its `path`"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 @pytest.mark.parametrize("option", [WRITE, USE])
 def test_a_file_that_cannot_be_read_is_named_and_left_alone(folder, content, message, option):
@@ -174,6 +173,14 @@ def test_a_file_that_cannot_be_read_is_named_and_left_alone(folder, content, mes
     assert result.err.startswith("error: baseline known.json: ")
     assert message in result.err
     assert (folder.path / "known.json").read_bytes() == content
+
+
+@pytest.mark.parametrize("letter", [rb"\u0000", rb"\ud800"])
+@pytest.mark.parametrize("option", [WRITE, USE])
+def test_a_path_that_no_file_can_have_is_no_crash(folder, letter, option):
+    folder.write({"a.py": BUG, "known.json": SAMPLE.replace(b'"path": "', b'"path": "' + letter)})
+    result = folder.run(*option)
+    assert result.code < 2, result.err
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -105,7 +105,10 @@ def _is_deleted(path: Path) -> bool:
     """A missing data file, or code in a submodule that is not checked out, is only absent."""
     if os.path.exists(path) or path.suffix.lower() not in (*SUFFIXES, ""):
         return False
-    folder = next(filter(os.path.isdir, path.resolve().parents))
+    try:
+        folder = next(filter(os.path.isdir, path.resolve().parents))
+    except ValueError:
+        return False  # This system cannot spell it.
     has_submodules = any(os.path.isfile(above / ".gitmodules") for above in folder.parents)
     return not has_submodules or any(folder.iterdir())  # Git leaves an empty folder for each.
 

@@ -106,8 +106,6 @@ def _entry(number: int, item: object) -> Entry:
     for key in _KEYS:
         if not isinstance(item.get(key), str):
             raise _FORMAT.damaged(f"entry {number} has no text for `{key}`")
-    if "\0" in item["path"]:
-        raise _FORMAT.damaged(f"entry {number} has a NUL in its `path`")
     if item["severity"] not in _SEVERITIES:
         raise _FORMAT.damaged(f"entry {number} has an unknown `severity`")
     return Entry(**{key: item[key] for key in _KEYS})
