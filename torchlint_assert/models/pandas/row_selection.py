@@ -57,6 +57,8 @@ def _keys(it: Interpreter, data: Value, names: Any) -> list[Column]:
     if not isinstance(data, Instance):
         return [need_column(data)]
     listed = frames.need_names(it, data) if names is None else names
+    if listed == []:
+        raise Unclear
     return [
         frames.need_cells(it, data, n) for n in (listed if isinstance(listed, list) else [listed])
     ]
