@@ -54,14 +54,13 @@ def _verdict(
     # A subclass may complete a class that is broken on its own.
     is_guess = root is not None and (outcome < Outcome.ERROR or isinstance(root, Class))
     is_guess = is_guess and root not in trace.callbacks
-    is_counted = bool(judgement.sides or judgement.reason)
-    reason, account = accountant.account(judgement) if is_counted else ("", None)
+    reason, account = accountant.account(judgement) if judgement.is_counted else ("", None)
     verdict = Verdict(
         rule.code,
         site.unit.source.home,
         site.key(),
         outcome,
-        is_counted,
+        judgement.is_counted,
         root is None,
         is_guess or judgement.is_for_want_of_sight,
         reason,

@@ -119,11 +119,15 @@ class Importer:
                 Globals(here).forget(self._it)
         elif isinstance(module, Module):
             here.stars += [name for name in module.stars if name not in here.stars]
-            declared = module.scope.slots.get("__all__")
-            listed = self._it.iterate(declared).exact if declared else None
+            listed = self._listed(module.scope.slots.get("__all__"))
             public = [name for name in module.scope.slots if not name.startswith("_")]
-            for name in public if listed is None else filter(None, map(text, listed)):
+            for name in public if listed is None else listed:
                 self._bind(name, self._it.attribute(module, name))
+
+    def _listed(self, declared: Value | None) -> list[str] | None:
+        """The names in a module's `__all__`, if it has one that is known."""
+        items = self._it.iterate(declared).exact if declared else None
+        return None if items is None else list(filter(None, map(text, items)))
 
     def _may_hide_names(self, library: str) -> bool:
         it = self._it
@@ -245,8 +249,7 @@ class Importer:
         it = self._it
         outer = it.frame, it.node, it.loops, it.passes
         it.loops, it.passes = (), ()
-        it.trace.sources.append(source)
-        it.has_annotations |= source.names_jaxtyping
+        self._note_source(source)
         self._depth += 1
         try:
             for unit in self._in_order(source.units):
@@ -255,6 +258,10 @@ class Importer:
         finally:
             self._depth -= 1
             it.frame, it.node, it.loops, it.passes = outer
+
+    def _note_source(self, source: Source) -> None:
+        self._it.trace.sources.append(source)
+        self._it.has_annotations |= source.names_jaxtyping
 
     def _in_order(self, units: Sequence[Unit]) -> Sequence[Unit]:
         as_run = [units[n] for n in notebook.order_of_execution([unit.execution for unit in units])]

@@ -11,7 +11,7 @@ import libcst as cst
 from torchlint_assert.domain.dicts import Dict, Entries
 from torchlint_assert.domain.objects import Function, Instance, Module
 from torchlint_assert.domain.state import Halt
-from torchlint_assert.domain.values import Mutable, Unknown, Value, births, text
+from torchlint_assert.domain.values import Mutable, Unknown, Value, births
 from torchlint_assert.engine.imports import Importer
 from torchlint_assert.engine.syntax import dotted_name
 from torchlint_assert.engine.top_level import IMPORTS, STAR, binders_in, bound_name
@@ -43,8 +43,7 @@ class OnDemand(Importer):
             super().run(module, source)
         else:
             self._sources[module] = source
-            self._it.trace.sources.append(source)
-            self._it.has_annotations |= source.names_jaxtyping
+            self._note_source(source)
             module.scope.born = self._it.main.scope.born
 
     def _remember(self, path: Path, module: Value) -> None:
@@ -137,9 +136,8 @@ class OnDemand(Importer):
         return words is None or name.encode() in words
 
     def _exports(self, module: Module, name: str) -> bool:
-        declared = self._bound(module, "__all__")
-        listed = self._it.iterate(declared).exact if declared else None
-        return not name.startswith("_") if listed is None else name in map(text, listed)
+        listed = self._listed(self._bound(module, "__all__"))
+        return not name.startswith("_") if listed is None else name in listed
 
     def _bound(self, module: Module, name: str) -> Value | None:
         """Each name is worked out once. So `from . import part` goes on to the submodule."""

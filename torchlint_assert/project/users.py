@@ -112,8 +112,10 @@ class _File:
 
 def _is_run(path: Path, graph: Importers, project: Project) -> bool:
     """A part that a package or a script loads only sets itself up, whatever its top level does."""
-    if not (project.is_script(path) and project.is_module(path)):
-        return project.is_script(path)
+    if not project.is_script(path):
+        return False
+    if not project.is_module(path):
+        return True
     loaded, seen = [path], {path}
     for module in loaded:
         name = stem_of(module).name

@@ -43,8 +43,7 @@ def has_work_at_the_top(trace: Trace) -> bool:
 
 
 def is_in_range(judgement: Judgement) -> bool:
-    """Whether the closing lines would count it so."""
-    return judgement.outcome is Outcome.FINE and bool(judgement.sides or judgement.reason)
+    return judgement.outcome is Outcome.FINE and judgement.is_counted
 
 
 def nearly_decided(trace: Trace, judgements: Iterable[Judgement]) -> Iterator[Context]:

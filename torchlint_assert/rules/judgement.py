@@ -61,6 +61,11 @@ class Judgement:
     premise: str = ""
     """The guard or assumption without which it would be an error, or in range."""
 
+    @property
+    def is_counted(self) -> bool:
+        """Whether the closing lines count it as an operation."""
+        return bool(self.sides or self.reason)
+
 
 Claim = Judgement | Breach
 
